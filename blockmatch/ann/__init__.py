@@ -1,0 +1,1 @@
+"""Nearest-neighbour indexes over plain vectors."""

@@ -1,0 +1,25 @@
+"""The exceptions that blockmatch raises on purpose. Each message is one line that names the cause."""
+
+
+class BlockmatchError(Exception):
+    """Base of every error below."""
+
+
+class SettingsError(BlockmatchError, ValueError):
+    """A setting is impossible, or the chosen method cannot honour it."""
+
+
+class InputError(BlockmatchError, ValueError):
+    """A file or an array cannot be used."""
+
+
+class LimitError(InputError):
+    """The job is past a stated limit of size or memory."""
+
+
+class OutputError(BlockmatchError, OSError):
+    """A result cannot be written."""
+
+
+class MissingExtraError(BlockmatchError, ImportError):
+    """An optional dependency is not installed."""

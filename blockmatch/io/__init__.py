@@ -1,0 +1,1 @@
+"""Frames in; video, pictures and vector files out."""

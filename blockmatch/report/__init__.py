@@ -1,0 +1,1 @@
+"""Sweeps, tables, plots and HTML."""

@@ -1,0 +1,1 @@
+"""Block searches: frames and settings in, a motion field out."""
