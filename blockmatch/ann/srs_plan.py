@@ -1,0 +1,197 @@
+"""The parameters of SRS (Sun, Wang, Qin, Zhang and Lin, 2014), for plain vectors and for blocks.
+
+With a Gaussian projection to m dimensions, projected over true squared distance is chi-squared with m
+degrees of freedom. Writing F for that CDF and Q for its inverse, a search that may verify a fraction t of
+the points and stops early at threshold p succeeds with probability at least p - F(Q(p) / c^2) / t.
+"""
+
+import bisect
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+from scipy.special import gammainc, gammaincinv
+
+from blockmatch.errors import SettingsError
+
+PUBLISHED_C = 4.0
+PUBLISHED_BUDGET = 0.005
+PUBLISHED_PROBABILITY = 0.5 - 1 / math.e
+MAX_DIMS = 4096
+MAX_RATIO = 1000
+_RULE_A_THRESHOLD = 1 - 1 / math.e
+
+
+@dataclass(frozen=True)
+class SrsPlan:
+    """What one SRS search needs. The paper's symbols are given beside the fields."""
+
+    c: float
+    c_prime: float | None
+    dims: int  # m
+    fraction: float  # t
+    threshold: float  # p'
+    theta: float  # stop once projected > theta * worst kept (both squared); negative means never
+    max_points: int | None
+
+    @property
+    def stops_early(self) -> bool:
+        return self.theta >= 0
+
+    def points(self, n: int) -> int:
+        """T': how many of `n` points a search for one neighbour may verify."""
+        wanted = self.max_points or math.ceil(self.fraction * n)
+        return min(n, max(1, wanted))
+
+    def promised(self, n: int) -> float:
+        """A lower bound on the chance that the answer among `n` points is within `c` of the nearest."""
+        highest = _cdf(self.dims, self.theta * self.c**2) if self.stops_early else 1.0
+        points = self.points(n)
+        if points >= n:
+            return highest
+        # The bound holds at every threshold that the early stop respects, so take the best of them.
+        best = min(highest, _peak(self.dims, self.c, points / n))
+        return max(0.0, best - _false_share(self.dims, self.c, best) * n / points)
+
+    def guarantee(self, n: int) -> str:
+        """The promise for `n` candidates, as one line."""
+        work = f"m = {self.dims}, at most {self.points(n):,} of {n:,} candidates verified"
+        percent = math.floor(self.promised(n) * 1000 + 1e-6) / 10
+        if percent == 0:
+            return f"SRS guarantees nothing with these settings ({work})."
+        quality = "the best one" if self.c == 1 else f"within {self.c:g}x the best one's distance"
+        return f"SRS guarantee: each match is {quality} with probability {percent:g}% or more ({work})."
+
+
+@functools.lru_cache(maxsize=256, typed=True)
+def plan_srs(
+    variant: str,
+    *,
+    c: float | None = None,
+    c_prime: float | None = None,
+    budget: float | None = None,
+    probability: float | None = None,
+    dims: int | None = None,
+    max_points: int | None = None,
+) -> SrsPlan:
+    """Plan `srs12`, `srs1` (no early stop) or `srs2` (no budget). None means the published default.
+
+    The paper's rule (A) applies unless `probability` or `dims` is set; then the rule of the authors'
+    program (B) does. `c_prime` tightens the early stop (SRS-12+) and `max_points` overrides T'.
+    """
+    _check(variant, c, c_prime, budget, probability, dims, max_points)
+    c = PUBLISHED_C if c is None else float(c)
+    if variant == "srs2":
+        published = plan_srs("srs12")
+        dims, fraction, threshold = dims or published.dims, 1.0, probability or published.threshold
+    elif probability is None and dims is None:
+        dims, fraction, threshold = _rule_a(c, budget or PUBLISHED_BUDGET)
+    else:
+        dims, fraction, threshold = _rule_b(c, budget, probability or PUBLISHED_PROBABILITY, dims)
+    theta = -1.0 if variant == "srs1" else _quantile(dims, threshold) / (c_prime or c) ** 2
+    return SrsPlan(c, c_prime, int(dims), fraction, float(threshold), theta, max_points and int(max_points))
+
+
+def _check(
+    variant: str,
+    c: float | None,
+    c_prime: float | None,
+    budget: float | None,
+    probability: float | None,
+    dims: int | None,
+    max_points: int | None,
+) -> None:
+    def require(name: str, value: object, kind: type, allowed: Callable[..., bool], wanted: str) -> None:
+        if value is not None and (
+            isinstance(value, bool) or not isinstance(value, kind) or not allowed(value)
+        ):
+            raise SettingsError(f"{name} must be {wanted}, not {value!r}")
+
+    if variant not in ("srs12", "srs1", "srs2"):
+        raise SettingsError(f"the SRS variant must be srs12, srs1 or srs2, not {variant!r}")
+    if variant != "srs12" and c_prime is not None:
+        raise SettingsError(f"c_prime applies to srs12 only, not to {variant}")
+    if variant == "srs2" and (budget is not None or max_points is not None):
+        raise SettingsError("srs2 has no work limit, so it takes neither budget nor max_points")
+    require("c", c, Real, lambda x: 1 <= x <= MAX_RATIO, f"a number from 1 to {MAX_RATIO}")
+    if c == 1 and variant != "srs2":
+        raise SettingsError(f"{variant} needs c above 1; srs2 accepts c = 1")
+    ratio = c or PUBLISHED_C
+    require("c_prime", c_prime, Real, lambda x: 1 <= x <= ratio, f"a number from 1 to c = {ratio:g}")
+    require("budget", budget, Real, lambda x: 0 < x <= 1, "a fraction above 0 and at most 1")
+    require("probability", probability, Real, lambda x: 0 < x < 1, "above 0 and below 1")
+    require("dims", dims, Integral, lambda x: 1 <= x <= MAX_DIMS, f"a whole number from 1 to {MAX_DIMS}")
+    require("max_points", max_points, Integral, lambda x: x >= 1, "a whole number from 1")
+
+
+def _rule_a(c: float, budget: float) -> tuple[int, float, float]:
+    def fraction_for(dims: int) -> float:
+        return 2 * _false_share(dims, c, _RULE_A_THRESHOLD)
+
+    dims = _fewest_dims(fraction_for, c, budget)
+    fraction = fraction_for(dims)
+    # The concave bound meets its target twice; the smaller threshold stops sooner.
+    threshold = _first_true(
+        lambda p: p - _false_share(dims, c, p) / fraction >= PUBLISHED_PROBABILITY,
+        PUBLISHED_PROBABILITY,
+        min(_peak(dims, c, fraction), _RULE_A_THRESHOLD),
+    )
+    return dims, fraction, threshold
+
+
+def _rule_b(c: float, budget: float | None, probability: float, dims: int | None) -> tuple[int, float, float]:
+    def fraction_at(m: int, p: float) -> float:
+        return _false_share(m, c, p) / (p - probability)
+
+    def threshold_for(m: int) -> float:
+        # The fraction is least where the threshold is also the peak of that fraction's bound.
+        return _first_true(lambda p: p > probability and _peak(m, c, fraction_at(m, p)) <= p, probability, 1)
+
+    if dims is None:
+        dims = _fewest_dims(lambda m: fraction_at(m, threshold_for(m)), c, budget or PUBLISHED_BUDGET)
+    threshold = threshold_for(dims)
+    fraction = fraction_at(dims, threshold)
+    if fraction > (budget or 1):
+        raise SettingsError(
+            f"dims = {dims} is too few for c = {c:g} and probability {probability:.3g}: it needs a budget of "
+            f"{fraction:.3g}, above {budget or 1:g}; raise dims or c, or use srs2"
+        )
+    return dims, fraction, threshold
+
+
+def _fewest_dims(fraction_for: Callable[[int], float], c: float, budget: float) -> int:
+    dims = 1 + bisect.bisect_left(range(1, MAX_DIMS + 1), True, key=lambda m: fraction_for(m) <= budget)
+    if dims > MAX_DIMS:
+        raise SettingsError(
+            f"c = {c:g} with a budget of {budget:g} needs more than {MAX_DIMS} projected dimensions; "
+            "raise c or the budget, or use srs2"
+        )
+    return dims
+
+
+def _first_true(holds: Callable[[float], bool], low: float, high: float) -> float:
+    for _ in range(50):
+        middle = (low + high) / 2
+        low, high = (low, middle) if holds(middle) else (middle, high)
+    return high
+
+
+def _cdf(dims: int, x: float) -> float:
+    return float(gammainc(dims / 2, x / 2))
+
+
+def _quantile(dims: int, p: float) -> float:
+    return 2 * float(gammaincinv(dims / 2, p))
+
+
+def _false_share(dims: int, c: float, threshold: float) -> float:
+    """At most this share of the points beyond ratio `c` project inside the threshold's radius."""
+    return _cdf(dims, _quantile(dims, threshold) / c**2)
+
+
+def _peak(dims: int, c: float, fraction: float) -> float:
+    """The threshold at which the success bound for this fraction is highest."""
+    log_gain = math.log(fraction) + dims * math.log(c) if fraction > 0 else 0.0
+    return _cdf(dims, max(0.0, 2 * log_gain / (1 - 1 / c**2)))
