@@ -1,0 +1,263 @@
+"""`open_clip`: the one way in for every kind of input."""
+
+import os
+import re
+import threading
+import weakref
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from blockmatch.errors import BlockmatchError, InputError, SettingsError
+from blockmatch.io.arrays import IterableReader, StackReader
+from blockmatch.io.files import RAW_SUFFIXES, SequenceReader, find_images, open_file
+from blockmatch.io.frame import Frame
+from blockmatch.io.reader import NO_END, Reader, cause_of
+from blockmatch.luma import check_bit_depth, check_frame_size
+
+Source = str | os.PathLike[str] | np.ndarray | Iterable[Any]
+FrameRange = slice | tuple[int, int | None] | range | str
+
+
+class Clip:
+    """A one-pass iterable of `Frame`s, and a context manager. Made by `open_clip`.
+
+    It closes itself when it ends, fails or is dropped. `close` may be called from any thread.
+    """
+
+    def __init__(self, reader: Reader, name: str, paths: Sequence[Path], start: int, stop: int) -> None:
+        self.name = name
+        self.paths = tuple(paths)
+        self.rate: Fraction = reader.rate
+        self.frame_count = reader.frame_count and max(0, min(reader.frame_count, stop) - start)
+        self.problems: list[str] = []  # what truncation or damage has cost; complete once the clip is closed
+        self._reader = reader
+        self._release = weakref.finalize(self, reader.close)
+        self._lock = threading.RLock()
+        self._frames = reader.frames(start, stop)
+        self._ahead: list[Frame] = []
+        # Reading ahead makes an unusable input, or a range past the end, fail before any work starts.
+        first = next(self, None)
+        if first is None:
+            raise InputError(f"{name}: {self._why_empty(start)}")
+        self._ahead.append(first)
+
+    def _why_empty(self, start: int) -> str:
+        if self.problems:
+            return "; ".join(line.removeprefix(f"{self.name}: ") for line in self.problems)
+        return f"ends before frame {start}" if start else "has no frames"
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Frame:
+        with self._lock:
+            if self._ahead:
+                return self._ahead.pop()
+            try:
+                with _errors_naming(self.name, bool(self.paths)):
+                    return next(self._frames)
+            except BaseException:
+                self.close()
+                raise
+
+    def close(self) -> None:
+        """Release the clip's files and decoder threads."""
+        with self._lock:
+            self._ahead.clear()
+            self._frames = iter(())
+            if self._release.alive:
+                self.problems.extend(f"{self.name}: {line}" for line in self._reader.problems())
+                self._release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def open_clip(
+    source: Source,
+    *,
+    frames: FrameRange | None = None,
+    stream: int | None = None,
+    size: tuple[int, int] | str | None = None,
+    pixel_format: str | None = None,
+    bit_depth: int | None = None,
+    threads: int | None = None,
+) -> Clip:
+    """Open a video, an image stack, a folder or pattern of images, or frames in memory.
+
+    Args:
+        source: A path ("-" for Y4M on standard input), a list of image paths, a (T, H, W[, 3]) array,
+            or an iterable of arrays or of `Frame`s.
+        frames: The frames A to B-1, as "A:B", (A, B), a slice or a range.
+        stream: Which video stream, counted from 0. FFmpeg's best by default.
+        size: Width and height of raw video, as a pair or as "WxH".
+        pixel_format: FFmpeg's name for the layout of raw video; yuv420p by default.
+        bit_depth: How many bits of 16-bit samples are in use, or the depth to give to floats.
+        threads: Decoder threads. The default fits the machine.
+    """
+    start, stop = parse_frames(frames)
+    check_bit_depth(bit_depth)
+    _check_whole_number("stream", stream, 0)
+    _check_whole_number("threads", threads, 1)
+    if isinstance(source, list | tuple) and len(source) == 1 and _is_path(source[0]):
+        source = source[0]
+    name = _name_of(source)
+    is_pipe = isinstance(source, str) and source == "-"
+    raw = size is not None or pixel_format is not None
+
+    with _errors_naming(name, _is_path(source) or _is_path_list(source)):
+        reader: Reader
+        path = Path(os.fsdecode(source)) if _is_path(source) and not is_pipe else None  # type: ignore[arg-type]
+        if path and path.exists() and not path.is_dir():
+            paths = [path]
+            if raw or (path.suffix.lower() in RAW_SUFFIXES and not _is_y4m(path)):
+                reader = _open_raw(path, size, pixel_format, stream, bit_depth, threads)
+            else:
+                reader = open_file(path, stream=stream, bit_depth=bit_depth, threads=threads)
+        else:
+            paths = find_images(path) if path else _listed_files(source)
+            if raw:
+                raise SettingsError("a size and a pixel format apply only to a raw video file")
+            if stream:
+                raise SettingsError(f"there is no video stream {stream}; only video files have several")
+            if is_pipe:
+                reader = _open_standard_input(bit_depth)
+            else:
+                reader = SequenceReader(paths, bit_depth) if paths else _open_in_memory(source, bit_depth)
+    clip = Clip(reader, name, paths, start, stop)
+    if isinstance(source, Clip):
+        clip.paths, clip.rate, clip.problems = source.paths, source.rate, source.problems
+    return clip
+
+
+def parse_frames(frames: FrameRange | None) -> tuple[int, int]:
+    """Return a range's first frame and the one after its last, which is `NO_END` if it is open."""
+    ends: Sequence[Any] = ()
+    if frames is None:
+        ends = (None, None)
+    elif isinstance(frames, str) and (match := re.fullmatch(r"\s*(\d{0,18}):(\d{0,18})\s*", frames)):
+        ends = [int(end) if end else None for end in match.groups()]
+    elif isinstance(frames, slice | range) and frames.step in (None, 1):
+        ends = (frames.start, frames.stop)
+    elif isinstance(frames, tuple | list):
+        ends = frames
+    if len(ends) != 2 or not all(end is None or _is_whole_number(end, 0) for end in ends):
+        raise SettingsError(f"frames must be A:B, counted from 0 and without a step, not {frames!r}")
+    start, stop = int(ends[0] or 0), NO_END if ends[1] is None else min(int(ends[1]), NO_END)
+    if start >= stop:
+        raise SettingsError(f"frames {start}:{stop} is empty; A:B means A up to B-1")
+    return start, stop
+
+
+def _parse_size(size: tuple[int, int] | str | None) -> tuple[int, int]:
+    if size is None:
+        raise SettingsError("raw video has no header, so give its size, as in --size 1920x1080")
+    sides: Any = size
+    if isinstance(size, str) and (match := re.fullmatch(r"(\d{1,9})[xX](\d{1,9})", size.strip())):
+        sides = [int(side) for side in match.groups()]
+    if not (
+        isinstance(sides, tuple | list) and len(sides) == 2 and all(_is_whole_number(s, 1) for s in sides)
+    ):
+        raise SettingsError(f"size must be width x height, such as 1920x1080, not {size!r}")
+    width, height = map(int, sides)
+    check_frame_size(height, width)
+    return width, height
+
+
+def _open_raw(
+    path: Path,
+    size: tuple[int, int] | str | None,
+    pixel_format: str | None,
+    stream: int | None,
+    bit_depth: int | None,
+    threads: int | None,
+) -> Reader:
+    from blockmatch.io.container import describes_itself
+    from blockmatch.io.video import VideoReader, raw_options
+
+    if _is_y4m(path) or (path.suffix.lower() not in RAW_SUFFIXES and describes_itself(path)):
+        raise SettingsError("a size and a pixel format apply only to raw video; this file states its own")
+    raw = raw_options(_parse_size(size), pixel_format or ("rgb24" if path.suffix == ".rgb" else "yuv420p"))
+    return VideoReader(path, stream=stream, raw=raw, bit_depth=bit_depth, threads=threads)
+
+
+def _is_y4m(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(9) == b"YUV4MPEG2"
+
+
+def _open_standard_input(bit_depth: int | None) -> Reader:
+    from blockmatch.io.container import StandardInput
+    from blockmatch.io.video import VideoReader
+
+    return VideoReader(StandardInput(), bit_depth=bit_depth)
+
+
+def _open_in_memory(source: Any, bit_depth: int | None) -> Reader:
+    if isinstance(source, np.ndarray):
+        return StackReader(source, bit_depth)
+    if isinstance(source, Iterable) and not hasattr(source, "read"):
+        return IterableReader(source, bit_depth)
+    raise InputError(f"expected a path, an array or an iterable of frames, not {type(source).__name__}")
+
+
+def _listed_files(source: Any) -> list[Path]:
+    paths = [Path(os.fsdecode(item)) for item in source] if _is_path_list(source) else []
+    for path in paths:
+        if not path.exists() or path.is_dir():
+            raise InputError(f"{path} is not a file")
+    return paths
+
+
+def _name_of(source: Any) -> str:
+    if _is_path(source):
+        if not os.fspath(source):
+            raise InputError("the input's path is empty")
+        return "standard input" if source == "-" else os.fsdecode(source)
+    if _is_path_list(source):
+        return (" and " if len(source) == 2 else " to ").join(map(os.fsdecode, (source[0], source[-1])))
+    return (
+        source.name if isinstance(source, Clip) else "array" if isinstance(source, np.ndarray) else "frames"
+    )
+
+
+def _is_path(source: object) -> bool:
+    return isinstance(source, str | bytes | os.PathLike)
+
+
+def _is_path_list(source: object) -> bool:
+    return isinstance(source, list | tuple) and len(source) > 0 and all(map(_is_path, source))
+
+
+def _is_whole_number(value: object, lowest: int) -> bool:
+    return isinstance(value, int | np.integer) and not isinstance(value, bool) and int(value) >= lowest
+
+
+def _check_whole_number(name: str, value: int | None, lowest: int) -> None:
+    if value is not None and not _is_whole_number(value, lowest):
+        raise SettingsError(f"{name} must be a whole number from {lowest}, not {value!r}")
+
+
+@contextmanager
+def _errors_naming(name: str, from_files: bool) -> Iterator[None]:
+    """Put the input's name before each complaint. A caller's own iterable raises what it likes."""
+    try:
+        yield
+    except BlockmatchError as error:
+        if from_files:
+            error.args = (f"{name}: {error}",)
+        raise
+    except OSError as error:
+        if from_files:
+            raise InputError(f"{name}: cannot be read ({cause_of(error)})") from error
+        raise

@@ -1,0 +1,113 @@
+"""Opening local files with FFmpeg, and choosing their video stream."""
+
+import sys
+from fractions import Fraction
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+
+from blockmatch.errors import InputError, SettingsError
+from blockmatch.io.reader import DEFAULT_RATE, cause_of
+from blockmatch.luma import MAX_PIXELS, check_frame_size
+
+# Decoders refuse larger pictures before allocating them. They count their own padding, hence the slack.
+DECODER_LIMIT = {"max_pixels": str(MAX_PIXELS * 17 // 16)}
+HEADERS_ONLY = {"codec_whitelist": "none"}  # no decoder may run while the file is probed
+
+_TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw these as terminal art
+_HIGHEST_GUESSED_RATE = 480  # above this, FFmpeg's guess is just the clock's tick rate
+
+
+class StandardInput:
+    """Standard input as an unseekable file that counts its bytes."""
+
+    def __init__(self) -> None:
+        if sys.stdin is None or sys.stdin.isatty():
+            raise InputError("nothing is piped in; send Y4M, as from: ffmpeg -i VIDEO -f yuv4mpegpipe -")
+        self._stream = sys.stdin.buffer
+        self.bytes_read = 0
+
+    def read(self, size: int) -> bytes:
+        data = self._stream.read(size)
+        self.bytes_read += len(data)
+        return data
+
+
+def open_container(
+    source: Path | StandardInput, probing: dict[str, str], raw: dict[str, str] | None = None
+) -> InputContainer:
+    """Open a file, Y4M on standard input, or headerless video that the options in `raw` describe."""
+    # The prefix makes any name a file name, and the whitelist also binds what a playlist points to.
+    options = {"protocol_whitelist": "file", "pattern_type": "none", **(raw or {})}
+    piped = isinstance(source, StandardInput)
+    try:
+        return av.open(  # type: ignore[call-overload]
+            source if piped else f"file:{source}",
+            "r",
+            format="yuv4mpegpipe" if piped else "rawvideo" if raw else None,
+            options=probing,
+            container_options=options,
+            **({"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}),
+        )
+    except av.FFmpegError as error:
+        raise InputError(_why_unreadable(source, error)) from error
+
+
+def _why_unreadable(source: Path | StandardInput, error: Exception) -> str:
+    if isinstance(source, StandardInput):
+        return "not a Y4M stream; make one with: ffmpeg -i VIDEO -f yuv4mpegpipe -"
+    if source.is_file():
+        with source.open("rb") as file:
+            head = file.read(16)
+        if head[4:8] == b"ftyp":
+            return "the MP4 or MOV index is missing or damaged; the file was probably cut short"
+        if head.startswith((b"#EXTM3U", b"ffconcat")):
+            return "the playlist's entries cannot be read; only local files are opened"
+    return f"not a video or image that can be read ({cause_of(error)})"
+
+
+def choose_stream(container: InputContainer, number: int | None) -> av.VideoStream:
+    """Return the numbered video stream, or FFmpeg's best. Cover art doesn't count as video."""
+    videos = [each for each in container.streams.video if not each.disposition & Disposition.attached_pic]
+    if container.format.name in _TEXT_FORMATS:
+        raise InputError("not a video or image that can be read")
+    if not videos:
+        art = " and cover art" if container.streams.video else ""
+        raise InputError(f"holds only audio{art}, no video" if container.streams.audio else "holds no video")
+    if number is None:
+        best = container.streams.best("video")
+        stream = next((each for each in videos if best and each.index == best.index), videos[0])
+    elif number < len(videos):
+        stream = videos[number]
+    else:
+        raise SettingsError(f"there is no video stream {number}; the file has {len(videos)}, counted from 0")
+    if stream.codec_context is None:
+        raise InputError("there is no decoder for its video codec")
+    check_frame_size(stream.codec_context.height, stream.codec_context.width)
+    return stream
+
+
+def fraction_of(ratio: av.AVRational | Fraction | None) -> Fraction | None:
+    """Return one of PyAV's ratios as a Fraction, or None if it is unset."""
+    return Fraction(ratio.numerator, ratio.denominator) if ratio and ratio.denominator else None
+
+
+def rate_of(stream: av.VideoStream) -> Fraction:
+    """Return the nominal frame rate, or the average where the rate varies widely."""
+    average, nominal = fraction_of(stream.average_rate), fraction_of(stream.guessed_rate)
+    if average:
+        return nominal if nominal and abs(nominal / average - 1) < 0.1 else average
+    return nominal if nominal and nominal <= _HIGHEST_GUESSED_RATE else DEFAULT_RATE
+
+
+def describes_itself(path: Path) -> bool:
+    """Whether a file is in a format that states its own picture size."""
+    if not path.is_file():
+        return False
+    try:
+        with open_container(path, HEADERS_ONLY) as container:
+            return container.format.name not in _TEXT_FORMATS and bool(container.streams.video)
+    except InputError:
+        return path.suffix.lower() == ".npy"

@@ -1,0 +1,109 @@
+"""One frame of a clip: luma at once, colour on demand."""
+
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from blockmatch.luma import as_luma, as_samples
+
+LIMITED_RANGE, FULL_RANGE = 1, 2
+UNSPECIFIED = 2
+BT601_MATRIX = 6
+
+
+@dataclass(frozen=True)
+class Colour:
+    """How to read `Frame.planes()`, in FFmpeg's codes, which PyAV's encoders take as they are."""
+
+    range: int = FULL_RANGE
+    matrix: int = BT601_MATRIX
+    primaries: int = UNSPECIFIED
+    transfer: int = UNSPECIFIED
+
+
+@dataclass(frozen=True)
+class Orientation:
+    """What makes a stored picture upright: swap its axes, then mirror it."""
+
+    transpose: bool = False
+    flip_x: bool = False
+    flip_y: bool = False
+
+    def apply(self, picture: np.ndarray) -> np.ndarray:
+        """Return an upright view."""
+        if self.transpose:
+            picture = picture.swapaxes(0, 1)
+        return picture[:: -1 if self.flip_y else 1, :: -1 if self.flip_x else 1]
+
+
+class Picture(Protocol):
+    """The stored pixels behind a frame. Everything it returns is upright and C-contiguous."""
+
+    def rgb(self) -> np.ndarray: ...
+
+    def chroma(self) -> tuple[np.ndarray, ...]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """An upright frame. `index` and `time` (in seconds) count from the first frame of the whole clip."""
+
+    index: int
+    time: float
+    duration: float
+    luma: np.ndarray = field(repr=False)
+    bit_depth: int
+    picture: Picture = field(repr=False)
+    colour: Colour = Colour()
+    sample_aspect: Fraction = Fraction(1)  # a pixel's width over its height
+
+    @classmethod
+    def from_array(
+        cls, array: ArrayLike, index: int, time: float, duration: float, bit_depth: int | None = None
+    ) -> "Frame":
+        """Make a frame from a grey or RGB array, which the caller is then free to reuse."""
+        samples, depth = as_samples(array, bit_depth)
+        picture = ArrayPicture(samples.copy(), depth)
+        return cls(index, time, duration, as_luma(picture.samples, depth)[0], depth, picture)
+
+    def rgb(self) -> np.ndarray:
+        """Return a new (H, W, 3) uint8 picture for display."""
+        return self.picture.rgb()
+
+    def planes(self) -> tuple[np.ndarray, ...]:
+        """Return (Y, U, V) at the stored depth and subsampling, or (Y,) for grey. Y is `luma` itself.
+
+        RGB sources give full-range BT.601 4:4:4. So does the subsampling of 4:2:2 and 4:1:1 become
+        4:4:4 after a quarter turn, because few encoders take their transposed layouts.
+        """
+        return (self.luma, *self.picture.chroma())
+
+
+@dataclass(frozen=True, eq=False)
+class ArrayPicture:
+    """Full-range grey (H, W) or RGB (H, W, 3) samples."""
+
+    samples: np.ndarray
+    bit_depth: int
+
+    def rgb(self) -> np.ndarray:
+        samples = self.samples
+        if self.bit_depth > 8:
+            samples = np.rint(samples * np.float32(255 / ((1 << self.bit_depth) - 1)))
+        samples = samples.astype(np.uint8, order="C")
+        return samples if samples.ndim == 3 else np.stack([samples] * 3, axis=-1)
+
+    def chroma(self) -> tuple[np.ndarray, ...]:
+        if self.samples.ndim == 2:
+            return ()
+        luma = as_luma(self.samples, self.bit_depth)[0].astype(np.float32)
+        middle, peak = 1 << (self.bit_depth - 1), (1 << self.bit_depth) - 1
+        blue = (self.samples[..., 2] - luma) / 1.772
+        red = (self.samples[..., 0] - luma) / 1.402
+        return tuple(
+            np.rint(difference + middle).clip(0, peak).astype(self.samples.dtype, order="C")
+            for difference in (blue, red)
+        )

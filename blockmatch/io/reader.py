@@ -1,0 +1,44 @@
+"""What every kind of input provides to `Clip`."""
+
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from fractions import Fraction
+
+from blockmatch.io.frame import Frame
+
+DEFAULT_RATE = Fraction(25)  # for inputs that carry no times
+NO_END = sys.maxsize
+
+
+class Reader(ABC):
+    """A source of frames. Its errors and problems leave out the input's name, which `Clip` adds."""
+
+    rate = DEFAULT_RATE
+    frame_count: int | None = None  # of the whole clip; from headers, so it may be an estimate
+
+    @abstractmethod
+    def frames(self, start: int, stop: int) -> Iterator[Frame]:
+        """Yield the frames numbered from `start` to `stop - 1`. Called once."""
+
+    def problems(self) -> list[str]:
+        """Say what has been lost so far, one line for each kind of loss."""
+        return []
+
+    def close(self) -> None:  # noqa: B027 (most readers hold nothing)
+        """Release files and threads."""
+
+    def times(self, index: int) -> tuple[float, float]:
+        """Return the time and duration of a frame at a steady rate."""
+        return float(index / self.rate), float(1 / self.rate)
+
+
+def cause_of(error: Exception) -> str:
+    """Return a library's complaint as one line, without error numbers or file names."""
+    return " ".join(str(getattr(error, "strerror", None) or error).split()) or type(error).__name__
+
+
+def list_some(items: list[str], most: int = 5) -> str:
+    """Join the first few items, and count the rest."""
+    rest = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + rest
