@@ -1,5 +1,6 @@
 """Opening local files with FFmpeg, and choosing their video stream."""
 
+import re
 import sys
 from fractions import Fraction
 from pathlib import Path
@@ -16,6 +17,8 @@ from blockmatch.luma import MAX_PIXELS, check_frame_size
 DECODER_LIMIT = {"max_pixels": str(MAX_PIXELS * 17 // 16)}
 HEADERS_ONLY = {"codec_whitelist": "none"}  # no decoder may run while the file is probed
 
+# FFmpeg would take such an image's name for a pattern, and open other files in its place.
+_LOOKS_NUMBERED = re.compile(r"%\d*[d*?[\]{}].*\.(bmp|dpx|exr|j2k|jp2|jpe?g|p[abgnp]m|png|qoi|sgi|tga|webp)$", re.I)
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw these as terminal art
 _HIGHEST_GUESSED_RATE = 480  # above this, FFmpeg's guess is just the clock's tick rate
 
@@ -40,13 +43,17 @@ def open_container(
 ) -> InputContainer:
     """Open a file, Y4M on standard input, or headerless video that the options in `raw` describe."""
     # The prefix makes any name a file name, and the whitelist also binds what a playlist points to.
-    options = {"protocol_whitelist": "file", "pattern_type": "none", **(raw or {})}
-    piped = isinstance(source, StandardInput)
+    options = {"protocol_whitelist": "file", **(raw or {})}
+    demuxer = "rawvideo" if raw else None
+    if isinstance(source, StandardInput):
+        demuxer = "yuv4mpegpipe"
+    elif _LOOKS_NUMBERED.search(str(source)):
+        demuxer, options["pattern_type"] = "image2", "none"
     try:
         return av.open(  # type: ignore[call-overload]
-            source if piped else f"file:{source}",
+            f"file:{source}" if isinstance(source, Path) else source,
             "r",
-            format="yuv4mpegpipe" if piped else "rawvideo" if raw else None,
+            format=demuxer,
             options=probing,
             container_options=options,
             **({"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}),

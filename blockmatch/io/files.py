@@ -13,7 +13,8 @@ from blockmatch.io.frame import Frame
 from blockmatch.io.reader import Reader, cause_of, list_some
 
 IMAGE_SUFFIXES = frozenset(
-    [".avif", ".bmp", ".dpx", ".exr", ".gif", ".j2k", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".pam", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".qoi", ".sgi", ".tga", ".tif", ".tiff", ".webp"]
+    {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".avif", ".qoi"}
+    | {".pbm", ".pgm", ".ppm", ".pnm", ".pam", ".dpx", ".exr", ".j2k", ".jp2", ".sgi", ".tga"}
 )
 RAW_SUFFIXES = frozenset({".yuv", ".rgb"})
 

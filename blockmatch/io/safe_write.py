@@ -1,4 +1,4 @@
-"""Writing outputs so that a failure never leaves half a file under the final name, or harms an earlier one."""
+"""Writing outputs so that a failure never leaves half a file, or harms an earlier one."""
 
 import os
 import secrets

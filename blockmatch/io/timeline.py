@@ -101,7 +101,7 @@ def _decodes_alone(stream: av.VideoStream, packet: av.Packet) -> bool:
 
 
 class Clock:
-    """Gives frames rising times, counted from the first, even if their timestamps are missing or jump back."""
+    """Gives frames rising times from 0, even if their timestamps are missing or jump back."""
 
     def __init__(self, stream: av.VideoStream, rate: Fraction) -> None:
         tick = fraction_of(stream.time_base) or 1 / rate
