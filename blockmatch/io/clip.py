@@ -67,6 +67,7 @@ class Clip:
 
     def close(self) -> None:
         """Release the clip's files and decoder threads."""
+        self._reader.cancelled = True
         with self._lock:
             self._ahead.clear()
             self._frames = iter(())

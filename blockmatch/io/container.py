@@ -18,7 +18,9 @@ DECODER_LIMIT = {"max_pixels": str(MAX_PIXELS * 17 // 16)}
 HEADERS_ONLY = {"codec_whitelist": "none"}  # no decoder may run while the file is probed
 
 # FFmpeg would take such an image's name for a pattern, and open other files in its place.
-_LOOKS_NUMBERED = re.compile(r"%\d*[d*?[\]{}].*\.(bmp|dpx|exr|j2k|jp2|jpe?g|p[abgnp]m|png|qoi|sgi|tga|webp)$", re.I)
+_LOOKS_NUMBERED = re.compile(
+    r"%\d*[d*?[\]{}].*\.(bmp|dpx|exr|j2k|jp2|jpe?g|p[abgnp]m|png|qoi|sgi|tga|webp)$", re.I
+)
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw these as terminal art
 _HIGHEST_GUESSED_RATE = 480  # above this, FFmpeg's guess is just the clock's tick rate
 
@@ -94,6 +96,23 @@ def choose_stream(container: InputContainer, number: int | None) -> av.VideoStre
         raise InputError("there is no decoder for its video codec")
     check_frame_size(stream.codec_context.height, stream.codec_context.width)
     return stream
+
+
+def check_image_size(path: Path) -> None:
+    """Apply the size limit to the header of a common still image."""
+    # Pillow's own `open` would refuse the largest without giving their size.
+    from PIL.BmpImagePlugin import BmpImageFile
+    from PIL.JpegImagePlugin import JpegImageFile
+    from PIL.PngImagePlugin import PngImageFile
+    from PIL.PpmImagePlugin import PpmImageFile
+
+    for header in (PngImageFile, JpegImageFile, BmpImageFile, PpmImageFile):
+        try:
+            with header(path) as image:
+                width, height = image.size
+        except (SyntaxError, ValueError, OSError):
+            continue
+        check_frame_size(height, width)
 
 
 def fraction_of(ratio: av.AVRational | Fraction | None) -> Fraction | None:

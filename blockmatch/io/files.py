@@ -81,6 +81,15 @@ def open_file(
     return WebpReader(path, bit_depth) if animated_webp else TiffReader(path, bit_depth)
 
 
+def _is_unfinished_jpeg(data: bytes) -> bool:
+    """Whether the end marker is missing, in which case FFmpeg makes up the rest in silence."""
+    position = 2
+    # Step over the header's segments up to the scan, since a thumbnail among them has its own end marker.
+    while data[position : position + 1] == b"\xff" and data[position + 1 : position + 2] != b"\xda":
+        position += 2 + int.from_bytes(data[position + 2 : position + 4], "big")
+    return data.startswith(b"\xff\xda", position) and data.find(b"\xff\xd9", position) < 0
+
+
 class SequenceReader(Reader):
     """Image files, one frame each. An unreadable one is left out, and the others keep their numbers."""
 
@@ -107,11 +116,12 @@ class SequenceReader(Reader):
 
     def _read(self, path: Path) -> list[Frame]:
         with closing(open_file(path, stream=None, bit_depth=self._bit_depth, threads=1, still=True)) as image:
+            jpeg = path.suffix.lower().startswith((".jpg", ".jpe", ".jf"))
             # Phones append previews and gain maps to a JPEG, and those are not further frames.
-            frames = list(image.frames(0, 1 if path.suffix.lower().startswith((".jp", ".jf")) else 2))
+            frames = list(image.frames(0, 1 if jpeg else 2))
             if not frames:
                 raise InputError("; ".join(image.problems()))
-            if image.problems():
+            if image.problems() or (jpeg and _is_unfinished_jpeg(path.read_bytes())):
                 self._damaged.append(path.name)
             return frames
 

@@ -1,5 +1,6 @@
 """Noticing what a truncated or damaged video has lost. FFmpeg often just stops, or skips, in silence."""
 
+import math
 from pathlib import Path
 
 import av
@@ -9,6 +10,7 @@ from blockmatch.io.reader import list_some
 
 _TRANSPORT_PACKET_SIZES = (188, 192, 204)
 _DURATION_SLACK = 1.0  # seconds by which an intact file may end before its declared duration
+_BREAK_REACH = 3  # packets by which the flag for a break in a transport stream may come early
 _MATROSKA_OVERHEAD = 256  # bytes of framing that may lie between two blocks
 _MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
 
@@ -22,8 +24,14 @@ class Losses:
         self._format = stream.container.format.name.split(",")[0]
         self._read_to = 0  # the byte after the furthest packet of any stream
         self._latest: dict[int, int] = {}  # by stream, the end of its latest packet in ticks
+        self._video_index = stream.index
+        self._video_packets = 0
+        self._last_break = -math.inf
+        self._next_dts = math.inf
+        self._holes = 0
         self._skipped_bytes = 0
         self._rejected_packets = 0
+        self._unfound_packets = 0
         self._damaged: list[int] = []
         self._last_index = -1
         self._end_time = 0.0
@@ -42,9 +50,21 @@ class Losses:
         if packet.pts is not None:
             self._latest[packet.stream_index] = packet.pts + (packet.duration or 0)
         self._last_packet_damaged = packet.is_corrupt
-        if packet.stream_index == self._stream.index and not self._seen_keyframe:
+        if packet.stream_index == self._video_index:
+            self._add_video_packet(packet)
+
+    def _add_video_packet(self, packet: av.Packet) -> None:
+        self._video_packets += 1
+        if not self._seen_keyframe:
             self._seen_keyframe = packet.is_keyframe
             self._lead += not packet.is_keyframe
+        if self._format == "mpegts" and packet.dts is not None:
+            # A break in the packet counters alone proves nothing: files joined end to end have one too.
+            if packet.is_corrupt:
+                self._last_break = self._video_packets
+            jumped = packet.dts > self._next_dts + (packet.duration or 0) // 2
+            self._holes += jumped and self._video_packets - self._last_break <= _BREAK_REACH
+            self._next_dts = packet.dts + (packet.duration or math.inf)
 
     def _check_continuity(self, packet: av.Packet, position: int) -> None:
         # After damage, the demuxer hunts for the next cluster and drops all that lies between.
@@ -56,7 +76,8 @@ class Losses:
 
     def add_rejected_packet(self) -> None:
         """Note that the decoder refused a packet."""
-        self._rejected_packets += self._seen_keyframe
+        if self._last_index >= 0 or not self._lead:  # those before the first keyframe are told of already
+            self._rejected_packets += 1
 
     def add_frame(self, index: int, end_time: float, damaged: bool) -> None:
         self._last_index, self._end_time = index, end_time
@@ -68,22 +89,26 @@ class Losses:
 
     def add_end_of_file(self) -> None:
         self._ending = self._ending or self._truncation()
+        if self._format == "avi" and not self._ending:
+            self._unfound_packets = max(0, len(self._stream.index_entries) - self._video_packets)
 
     def describe(self) -> list[str]:
         lines = []
+        if self._ending:
+            lines.append(
+                f"{self._ending}; anything after frame {self._last_index} ({self._end_time:.2f} s) is lost"
+            )
         if self._lead and self._seen_keyframe:
             lines.append(f"starts without a keyframe: up to {self._lead} frames before the first are lost")
-        if self._rejected_packets:
-            lines.append(f"is damaged: {self._rejected_packets} of its frames could not be decoded")
+        if lost := self._rejected_packets + self._unfound_packets:
+            lines.append(f"is damaged: {lost} of its frames could not be decoded")
+        if self._holes:
+            lines.append(f"is damaged: frames are missing at {self._holes} of its breaks in transmission")
         if self._skipped_bytes:
             lines.append(f"is damaged: {self._skipped_bytes} bytes were skipped, with any frames in them")
         if self._damaged:
             numbers = list_some([str(index) for index in self._damaged])
             lines.append(f"is damaged at frame {numbers}: pixels may be wrong until the next keyframe")
-        if self._ending:
-            lines.append(
-                f"{self._ending}; anything after frame {self._last_index} ({self._end_time:.2f} s) is lost"
-            )
         return lines
 
     def _truncation(self) -> str | None:

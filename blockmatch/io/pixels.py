@@ -53,6 +53,8 @@ def _layout_of(name: str) -> Layout:
     if stored.is_bayer:
         bits = 16 if "16" in name else 8
     depth = f"{bits}le" if bits > 8 else ""
+    if re.fullmatch(r"gbra?p(\d+[lb]e)?", name):
+        return Layout("rgb", bits, (1, 1), name.replace("be", "le"), False)
     if stored.is_rgb or stored.has_palette or name.startswith("xyz"):
         return Layout("rgb", bits, (1, 1), f"gbrp{depth}", False)
     if len(channels) == 1:

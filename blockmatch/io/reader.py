@@ -16,6 +16,7 @@ class Reader(ABC):
 
     rate = DEFAULT_RATE
     frame_count: int | None = None  # of the whole clip; from headers, so it may be an estimate
+    cancelled = False  # set from another thread, to end a long search for the next frame
 
     @abstractmethod
     def frames(self, start: int, stop: int) -> Iterator[Frame]:

@@ -1,5 +1,6 @@
 """Reading the multi-frame images that FFmpeg cannot: TIFF stacks and animated WebP."""
 
+import io
 import logging
 import struct
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 import tifffile
 from PIL import Image
+from PIL.WebPImagePlugin import WebPImageFile
 
 from blockmatch.errors import BlockmatchError, InputError
 from blockmatch.io.frame import Frame, Orientation
@@ -55,8 +57,12 @@ class TiffReader(Reader):
         first = tiff.pages.first
         check_frame_size(first.imagelength, first.imagewidth)
         if tiff.is_imagej or tiff.is_ome:
-            sizes = {name: size for name, size in tiff.series[0].sizes.items() if size > 1}
-            axes = [f"{size} {name}" for name, size in sizes.items()][: -3 if "sample" in sizes else -2]
+            series = tiff.series[0]
+            axes = [
+                f"{size} {tifffile.TIFF.AXES_NAMES[axis]}"
+                for axis, size in zip(series.axes, series.shape, strict=True)
+                if axis not in "YXS" and size > 1
+            ]
             if len(axes) > 1:
                 raise InputError(f"is a hyperstack ({' by '.join(axes)}); save one series of frames from it")
         self.frame_count = self._page_count = len(tiff.pages)
@@ -149,15 +155,15 @@ class WebpReader(Reader):
     def __init__(self, path: Path, bit_depth: int | None) -> None:
         self._bit_depth = bit_depth
         self._problems: list[str] = []
-        with path.open("rb") as file:
-            head = file.read(30)
+        data = path.read_bytes()
         # Pillow allocates the canvas as it opens the file.
-        check_frame_size(*(int.from_bytes(head[at : at + 3], "little") + 1 for at in (27, 24)))
+        check_frame_size(*(int.from_bytes(data[at : at + 3], "little") + 1 for at in (27, 24)))
+        self._cut_short = len(data) < 8 + int.from_bytes(data[4:8], "little")
         try:
-            self._image: Any = Image.open(path)
+            self._image = WebPImageFile(io.BytesIO(_whole_chunks(data) if self._cut_short else data))
             self._image.load()
-        except OSError as error:
-            raise InputError(f"the WebP animation is cut short or damaged ({cause_of(error)})") from error
+        except (OSError, EOFError, SyntaxError) as error:
+            raise InputError("the WebP animation is cut short or damaged") from error
         self.frame_count = self._image.n_frames
         if self._image.info["duration"]:
             self.rate = Fraction(1000, self._image.info["duration"])
@@ -175,9 +181,19 @@ class WebpReader(Reader):
             if index >= start:
                 yield Frame.from_array(self._image, index, milliseconds / 1000, shown / 1000, self._bit_depth)
             milliseconds += shown
+        if self._cut_short and stop > self._image.n_frames:
+            self._problems.append(f"is cut short; anything after frame {self._image.n_frames - 1} is lost")
 
     def problems(self) -> list[str]:
         return self._problems
 
     def close(self) -> None:
         self._image.close()
+
+
+def _whole_chunks(data: bytes) -> bytes:
+    """Make a valid WebP file from the start of one. The decoder refuses all of a file that ends early."""
+    end = 12
+    while (length := int.from_bytes(data[end + 4 : end + 8], "little")) <= len(data) - end - 8:
+        end += 8 + length + length % 2
+    return b"RIFF" + (end - 8).to_bytes(4, "little") + data[8:end]

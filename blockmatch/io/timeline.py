@@ -19,7 +19,7 @@ def has_packet_per_frame(stream: av.VideoStream) -> bool:
     """
     decoder = stream.codec_context
     container = stream.container.format.name.split(",")[0]
-    if decoder.codec.intra_only:
+    if decoder.codec.intra_only or decoder.name in ("ffv1", "png"):
         return container in ("mov", "matroska", "avi", "yuv4mpegpipe", "rawvideo")
     return (
         container in ("mov", "matroska")

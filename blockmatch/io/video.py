@@ -1,22 +1,28 @@
 """Reading anything that FFmpeg decodes: video files, GIF, APNG, raw YUV and piped Y4M."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from fractions import Fraction
-from itertools import chain, dropwhile
+from functools import partial
+from itertools import dropwhile
 from pathlib import Path
+from typing import cast
 
 import av
+from av.container import InputContainer
 
 from blockmatch.errors import InputError, SettingsError
 from blockmatch.io.container import (
     DECODER_LIMIT,
     HEADERS_ONLY,
     StandardInput,
+    check_image_size,
     choose_stream,
     fraction_of,
     open_container,
     rate_of,
 )
+from blockmatch.io.decoder import Decoder
 from blockmatch.io.frame import Frame
 from blockmatch.io.losses import Losses
 from blockmatch.io.pixels import FrameMaker, orientation_of
@@ -53,27 +59,32 @@ class VideoReader(Reader):
         self._file = source if isinstance(source, Path) and source.is_file() else None  # can be read twice
         self._raw = raw
         self._stream_number = stream
-        # Probing decodes the first picture, which would double the cost of a still image.
-        self._container = open_container(source, HEADERS_ONLY if still else DECODER_LIMIT, raw)
+        self._containers = ExitStack()
         try:
+            # Probing decodes the first picture, which would double the cost of a still image.
+            self._stream = self._open_stream(source, HEADERS_ONLY if still else DECODER_LIMIT)
             self._start(source, bit_depth, threads)
         except BaseException:
             self.close()
             raise
 
+    def _open_stream(self, source: Path | StandardInput, probing: dict[str, str]) -> av.VideoStream:
+        container = self._containers.enter_context(open_container(source, probing, self._raw))
+        return choose_stream(container, self._stream_number)
+
     def _start(self, source: Path | StandardInput, bit_depth: int | None, threads: int | None) -> None:
-        self._stream = stream = choose_stream(self._container, self._stream_number)
-        decoder = stream.codec_context
-        decoder.options = dict(DECODER_LIMIT)
-        decoder.thread_type = "AUTO"
-        decoder.thread_count = min(threads or 0, 16)  # FFmpeg's own ceiling; 0 fits the machine
+        stream = self._stream
+        self._container = cast(InputContainer, stream.container)
         self.rate = rate_of(stream)
         self.frame_count = self._estimate_count()
         self._numbering = Numbering(stream)
         self._clock = Clock(stream, self.rate)
         self._losses = Losses(source, stream)
+        reopen = partial(self._open_stream, self._file, DECODER_LIMIT) if self._file else None
+        self._decoder = Decoder(stream, threads, reopen, self._losses.add_rejected_packet)
+        self._latest_keyframe = float("-inf")
         self._packets = self._demux()
-        self._pictures = self._decode(self._packets)
+        self._pictures = self._decoder.pictures(self._packets)
 
         first = next(self._pictures, None)
         if first is None:
@@ -97,8 +108,8 @@ class VideoReader(Reader):
             return InputError("is smaller than one frame; check the size and the pixel format")
         if self._file:
             # A decoder that refuses a picture for its size forgets that size, but the headers still have it.
-            with open_container(self._file, HEADERS_ONLY) as container:
-                choose_stream(container, self._stream_number)
+            self._open_stream(self._file, HEADERS_ONLY)
+            check_image_size(self._file)
         return InputError(f"no frame of its {self._stream.codec_context.name} video can be decoded")
 
     def frames(self, start: int, stop: int) -> Iterator[Frame]:
@@ -113,7 +124,8 @@ class VideoReader(Reader):
                 yield self._maker.make(decoded, index, time, duration)
             if index + 1 >= stop:
                 return
-        self._losses.add_end_of_file()
+        if not self.cancelled:
+            self._losses.add_end_of_file()
 
     def _place(self, decoded: av.VideoFrame) -> tuple[int, float, float]:
         index = self._numbering.number(decoded)
@@ -125,23 +137,23 @@ class VideoReader(Reader):
         """Return the pictures from the last keyframe before `start` if that is safe, or else all of them."""
         if start < _SHORTEST_SKIP or not self._file or not self._numbering.counts_packets:
             return self._pictures
+        scout = self._open_stream(self._file, DECODER_LIMIT)
         try:
-            with open_container(self._file, DECODER_LIMIT, self._raw) as scout:
-                stream = choose_stream(scout, self._stream_number)
-                entry = find_entry_point(stream, start + self._numbering.undecodable_lead)
+            entry = find_entry_point(scout, start + self._numbering.undecodable_lead)
         except av.FFmpegError:
             return self._pictures  # plain decoding will meet the same damage, and report it
         if entry is None or entry <= self._latest_keyframe:
             return self._pictures
-        self._stream.codec_context.flush_buffers()
+        self._decoder.reset()
         packets = dropwhile(lambda packet: not (packet.is_keyframe and packet.pts == entry), self._packets)
-        return dropwhile(lambda decoded: decoded.pts != entry, self._decode(packets))
+        return dropwhile(lambda decoded: decoded.pts != entry, self._decoder.pictures(packets))
 
     def _demux(self) -> Iterator[av.Packet]:
         wanted = self._stream.index
-        self._latest_keyframe = float("-inf")
         try:
             for packet in self._container.demux():
+                if self.cancelled:
+                    return
                 if not packet.size:
                     continue
                 self._losses.add_packet(packet)
@@ -153,20 +165,10 @@ class VideoReader(Reader):
         except av.FFmpegError as error:
             self._losses.add_read_error(cause_of(error))
 
-    def _decode(self, packets: Iterator[av.Packet]) -> Iterator[av.VideoFrame]:
-        decoder = self._stream.codec_context
-        for packet in chain(packets, [None]):  # None drains the decoder
-            try:
-                pictures = decoder.decode(packet)
-            except av.FFmpegError:
-                self._losses.add_rejected_packet()
-            else:
-                yield from pictures
-
     def problems(self) -> list[str]:
         return self._losses.describe()
 
     def close(self) -> None:
-        self._container.close()
+        self._containers.close()
         # The decoder's threads end only when nothing refers to it, and the generators refer back to us.
         vars(self).clear()
