@@ -10,12 +10,10 @@ import numpy as np
 
 from blockmatch.kernels.jit import helper, inlined
 
-_DTW_ROWS = 8  # rows warped side by side, since each row alone is one long chain of dependent steps
-
 
 def scratch_size(height: int, width: int) -> int:
     """The length of a float64 scratch array that serves every distance here."""
-    return max(height * width, (width + 1) * _DTW_ROWS)
+    return (5 * width + 3) * height
 
 
 @inlined
@@ -83,27 +81,38 @@ def dtw_distance(
     a: np.ndarray, a_start: int, a_stride: int, b: np.ndarray, b_start: int, b_stride: int,
     height: int, width: int, scratch: np.ndarray,
 ) -> float:  # fmt: skip
-    """Dynamic time warping, summed over rows: each row gives the root of its cheapest warp's squared error."""
+    """Dynamic time warping, summed over rows: each gives the root of its cheapest warp's squared error."""
+    # The cells of one anti-diagonal do not depend on each other, so a single vector loop fills that
+    # diagonal for all rows. Scratch holds `a` and the mirrored `b`, column by column, then three diagonals.
+    size, line = height * width, height * (width + 1)
+    for y in range(height):
+        for x in range(width):
+            scratch[np.uint64(x * height + y)] = a[np.uint64(a_start + y * a_stride + x)]
+            scratch[np.uint64(2 * size - (x + 1) * height + y)] = b[np.uint64(b_start + y * b_stride + x)]
+    older, old, new = 2 * size, 2 * size + line, 2 * size + 2 * line
+    for cell in range(3 * line):
+        scratch[np.uint64(older + cell)] = math.inf
+    for y in range(height):
+        scratch[old + height + y] = _gap(scratch, y, scratch, 2 * size - height + y) ** 2
+    for diagonal in range(1, 2 * width - 1):
+        first, last = max(0, diagonal - width + 1) * height, min(diagonal + 1, width) * height
+        mirror = 2 * size - (diagonal + 1) * height
+        _warp_diagonal(
+            scratch[first:], scratch[mirror + first :], scratch[older + first :], scratch[old + first :],
+            scratch[old + first + height :], scratch[new + first + height :], last - first,
+        )  # fmt: skip
+        older, old, new = old, new, older
     total = 0.0
-    for top in range(0, height, _DTW_ROWS):
-        rows = min(_DTW_ROWS, height - top)
-        # Scratch holds one line of the warping table per row, interleaved, and then each row's diagonal.
-        diagonal = width * rows
-        for cell in range(diagonal):
-            scratch[cell] = math.inf
-        for i in range(width):
-            for j in range(width):
-                for row in range(rows):
-                    y, cell = top + row, np.uint64(j * rows + row)
-                    gap = _gap(a, a_start + y * a_stride + i, b, b_start + y * b_stride + j)
-                    above = scratch[cell]
-                    if j > 0:
-                        left = scratch[np.uint64((j - 1) * rows + row)]
-                        cheapest = min(min(above, scratch[np.uint64(diagonal + row)]), left)
-                    else:
-                        cheapest = above if i > 0 else 0.0
-                    scratch[np.uint64(diagonal + row)] = above
-                    scratch[cell] = gap * gap + cheapest
-        for row in range(rows):
-            total += math.sqrt(scratch[diagonal - rows + row])
+    for y in range(height):
+        total += math.sqrt(scratch[old + size + y])
     return total
+
+
+@inlined
+def _warp_diagonal(
+    a: np.ndarray, b: np.ndarray, corner: np.ndarray, above: np.ndarray, left: np.ndarray,
+    out: np.ndarray, count: int,
+) -> None:  # fmt: skip
+    for i in range(count):
+        cheapest = above[i] if above[i] < left[i] else left[i]
+        out[i] = (a[i] - b[i]) ** 2 + (corner[i] if corner[i] < cheapest else cheapest)
