@@ -37,6 +37,7 @@ class Clip:
         self.problems: list[str] = []  # what truncation or damage has cost; complete once the clip is closed
         self._reader = reader
         self._release = weakref.finalize(self, reader.close)
+        self._release.atexit = False  # another thread may still be decoding then
         self._lock = threading.RLock()
         self._frames = reader.frames(start, stop)
         self._ahead: list[Frame] = []
@@ -198,10 +199,9 @@ def _is_y4m(path: Path) -> bool:
 
 
 def _open_standard_input(bit_depth: int | None) -> Reader:
-    from blockmatch.io.container import StandardInput
-    from blockmatch.io.video import VideoReader
+    from blockmatch.io.piped import PipedReader
 
-    return VideoReader(StandardInput(), bit_depth=bit_depth)
+    return PipedReader(bit_depth)
 
 
 def _open_in_memory(source: Any, bit_depth: int | None) -> Reader:

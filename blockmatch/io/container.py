@@ -1,9 +1,9 @@
 """Opening local files with FFmpeg, and choosing their video stream."""
 
 import re
-import sys
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -25,50 +25,26 @@ _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw these 
 _HIGHEST_GUESSED_RATE = 480  # above this, FFmpeg's guess is just the clock's tick rate
 
 
-class StandardInput:
-    """Standard input as an unseekable file that counts its bytes."""
-
-    def __init__(self) -> None:
-        if sys.stdin is None or sys.stdin.isatty():
-            raise InputError("nothing is piped in; send Y4M, as from: ffmpeg -i VIDEO -f yuv4mpegpipe -")
-        self._stream = sys.stdin.buffer
-        self.bytes_read = 0
-
-    def read(self, size: int) -> bytes:
-        data = self._stream.read(size)
-        self.bytes_read += len(data)
-        return data
-
-
-def open_container(
-    source: Path | StandardInput, probing: dict[str, str], raw: dict[str, str] | None = None
-) -> InputContainer:
-    """Open a file, Y4M on standard input, or headerless video that the options in `raw` describe."""
+def open_container(path: Path, probing: dict[str, str], raw: dict[str, str] | None = None) -> InputContainer:
+    """Open a file. For headerless video, `raw` holds the options that describe it."""
     # The prefix makes any name a file name, and the whitelist also binds what a playlist points to.
     options = {"protocol_whitelist": "file", **(raw or {})}
     demuxer = "rawvideo" if raw else None
-    if isinstance(source, StandardInput):
-        demuxer = "yuv4mpegpipe"
-    elif _LOOKS_NUMBERED.search(str(source)):
+    if _LOOKS_NUMBERED.search(str(path)):
         demuxer, options["pattern_type"] = "image2", "none"
+    # PyAV 18 fails on tags that are not UTF-8 unless told otherwise; 19 has no such argument.
+    lenient: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
     try:
-        return av.open(  # type: ignore[call-overload]
-            f"file:{source}" if isinstance(source, Path) else source,
-            "r",
-            format=demuxer,
-            options=probing,
-            container_options=options,
-            **({"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}),
+        return av.open(
+            f"file:{path}", "r", format=demuxer, options=probing, container_options=options, **lenient
         )
     except av.FFmpegError as error:
-        raise InputError(_why_unreadable(source, error)) from error
+        raise InputError(_why_unreadable(path, error)) from error
 
 
-def _why_unreadable(source: Path | StandardInput, error: Exception) -> str:
-    if isinstance(source, StandardInput):
-        return "not a Y4M stream; make one with: ffmpeg -i VIDEO -f yuv4mpegpipe -"
-    if source.is_file():
-        with source.open("rb") as file:
+def _why_unreadable(path: Path, error: Exception) -> str:
+    if path.is_file():
+        with path.open("rb") as file:
             head = file.read(16)
         if head[4:8] == b"ftyp":
             return "the MP4 or MOV index is missing or damaged; the file was probably cut short"
@@ -123,9 +99,11 @@ def fraction_of(ratio: av.AVRational | Fraction | None) -> Fraction | None:
 def rate_of(stream: av.VideoStream) -> Fraction:
     """Return the nominal frame rate, or the average where the rate varies widely."""
     average, nominal = fraction_of(stream.average_rate), fraction_of(stream.guessed_rate)
-    if average:
-        return nominal if nominal and abs(nominal / average - 1) < 0.1 else average
-    return nominal if nominal and nominal <= _HIGHEST_GUESSED_RATE else DEFAULT_RATE
+    if nominal and nominal > _HIGHEST_GUESSED_RATE:
+        nominal = None
+    if average and nominal and (abs(nominal / average - 1) < 0.1 or average > _HIGHEST_GUESSED_RATE):
+        return nominal
+    return average or nominal or DEFAULT_RATE
 
 
 def describes_itself(path: Path) -> bool:

@@ -107,6 +107,8 @@ class SequenceReader(Reader):
             except (LimitError, SettingsError) as error:
                 raise type(error)(f"{path.name}: {error}") from error
             except (InputError, OSError) as error:
+                if len(self._paths) <= 2:  # no pair is left without it
+                    raise InputError(f"{path.name}: {cause_of(error)}") from error
                 self._unreadable.append(f"{path.name} ({cause_of(error)})")
                 continue
             if len(frames) > 1:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import av
 
-from blockmatch.io.container import StandardInput, fraction_of
+from blockmatch.io.container import fraction_of
 from blockmatch.io.reader import list_some
 
 _TRANSPORT_PACKET_SIZES = (188, 192, 204)
@@ -13,12 +13,18 @@ _DURATION_SLACK = 1.0  # seconds by which an intact file may end before its decl
 _BREAK_REACH = 3  # packets by which the flag for a break in a transport stream may come early
 _MATROSKA_OVERHEAD = 256  # bytes of framing that may lie between two blocks
 _MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
+# What may follow the last frame of a whole file: an end marker, or Matroska's cues, tags or seek index.
+_TRAILERS = {
+    "gif": (b"\x00;",),
+    "apng": (b"IEND",),
+    "matroska": (b"\x1c\x53\xbb\x6b", b"\x12\x54\xc3\x67", b"\x11\x4d\x9b\x74"),
+}
 
 
 class Losses:
     """Watches a stream's packets and frames go by, and says what is missing."""
 
-    def __init__(self, source: Path | StandardInput, stream: av.VideoStream) -> None:
+    def __init__(self, source: Path, stream: av.VideoStream) -> None:
         self._source = source
         self._stream = stream
         self._format = stream.container.format.name.split(",")[0]
@@ -48,7 +54,8 @@ class Losses:
                 self._check_continuity(packet, position)
             self._read_to = max(self._read_to, position) + packet.size
         if packet.pts is not None:
-            self._latest[packet.stream_index] = packet.pts + (packet.duration or 0)
+            end, stream = packet.pts + (packet.duration or 0), packet.stream_index
+            self._latest[stream] = max(end, self._latest.get(stream, end))
         self._last_packet_damaged = packet.is_corrupt
         if packet.stream_index == self._video_index:
             self._add_video_packet(packet)
@@ -113,8 +120,6 @@ class Losses:
 
     def _truncation(self) -> str | None:
         source = self._source
-        if isinstance(source, StandardInput):
-            return "ends partway through a frame" if source.bytes_read > self._read_to else None
         if not source.is_file():
             return None
         size = source.stat().st_size
@@ -151,17 +156,19 @@ class Losses:
             return all(size % packet_size for packet_size in _TRANSPORT_PACKET_SIZES)
         if self._format == "yuv4mpegpipe":
             return size > self._read_to
-        if self._format in ("gif", "apng"):
-            with path.open("rb") as file:
-                file.seek(max(0, min(self._read_to, size) - 12))
-                tail = file.read(4096)
-            return (b"\x00;" if self._format == "gif" else b"IEND") not in tail
-        return False
+        if self._format not in _TRAILERS:
+            return False
+        with path.open("rb") as file:
+            file.seek(max(0, min(self._read_to, size) - 12))
+            tail = file.read(4096)
+        if self._format == "matroska" and (len(tail) < _MATROSKA_OVERHEAD or self._declared_size(path)):
+            return False  # a live recording may simply stop after a block
+        return not any(trailer in tail for trailer in _TRAILERS[self._format])
 
     def _shortfall_in_time(self) -> str | None:
         container = self._stream.container
         declared = (container.duration or 0) / av.time_base  # type: ignore[attr-defined]
-        if self._format not in ("matroska", "flv", "asf", "mxf", "avi") or not self._latest:
+        if self._format not in ("matroska", "flv", "asf", "mxf") or not self._latest:
             return None
         # Any stream may be the longest: sound often outlasts the picture.
         reached = max(

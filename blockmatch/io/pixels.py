@@ -9,7 +9,7 @@ import av
 import numpy as np
 from av.video.reformatter import Colorspace, Interpolation, VideoReformatter
 
-from blockmatch.errors import SettingsError
+from blockmatch.errors import InputError, SettingsError
 from blockmatch.io.frame import (
     BT601_MATRIX,
     FULL_RANGE,
@@ -107,7 +107,7 @@ class FrameMaker:
             picture = ArrayPicture(samples, depth)
         else:
             # A copy: the decoder still predicts later pictures from this buffer.
-            samples = self._orientation.apply(_plane(readable, 0, layout)).copy()
+            samples = self._orientation.copy(_plane(readable, 0, layout))
             picture = _DecodedPicture(readable, layout, self._orientation, colour)
             if layout.model == "grey" and colour.range == FULL_RANGE:
                 picture = ArrayPicture(samples, depth)
@@ -149,7 +149,7 @@ class _DecodedPicture:
                 plane.repeat(down, 0).repeat(across, 1)[: readable.height, : readable.width]
                 for plane in planes
             ]
-        return tuple(self.orientation.apply(plane).copy() for plane in planes)
+        return tuple(self.orientation.copy(plane) for plane in planes)
 
 
 def _colour_of(decoded: av.VideoFrame, name: str, layout: Layout) -> Colour:
@@ -163,10 +163,10 @@ def _colour_of(decoded: av.VideoFrame, name: str, layout: Layout) -> Colour:
 def _repack(reformatter: VideoReformatter, decoded: av.VideoFrame, layout: Layout) -> av.VideoFrame:
     if decoded.format.name == layout.readable:
         return decoded
-    if layout.model == "rgb" and layout.bits == 8:
-        # The scaler's only exact route from palettes and short RGB to planes leads through rgb24.
-        decoded = decoded.reformat(format="rgb24", interpolation=_REPACK, threads=1)
-    return reformatter.reformat(decoded, format=layout.readable, interpolation=_REPACK, threads=1)
+    try:
+        return reformatter.reformat(decoded, format=layout.readable, interpolation=_REPACK, threads=1)
+    except av.FFmpegError as error:
+        raise InputError(f"its pixel format, {decoded.format.name}, is not supported") from error
 
 
 def _plane(decoded: av.VideoFrame, number: int, layout: Layout) -> np.ndarray:

@@ -42,7 +42,8 @@ class SafeOutput:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         try:
             with _as_output_error(self.target):
-                if isinstance(error, OSError):
+                # A broken pipe comes from printing, never from this file.
+                if isinstance(error, OSError) and not isinstance(error, BrokenPipeError):
                     raise error
                 if error is None:
                     self._publish()

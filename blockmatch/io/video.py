@@ -1,4 +1,4 @@
-"""Reading anything that FFmpeg decodes: video files, GIF, APNG, raw YUV and piped Y4M."""
+"""Reading anything that FFmpeg decodes: video files, still images, GIF, APNG and raw YUV."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -15,7 +15,6 @@ from blockmatch.errors import InputError, SettingsError
 from blockmatch.io.container import (
     DECODER_LIMIT,
     HEADERS_ONLY,
-    StandardInput,
     check_image_size,
     choose_stream,
     fraction_of,
@@ -48,7 +47,7 @@ class VideoReader(Reader):
 
     def __init__(
         self,
-        source: Path | StandardInput,
+        source: Path,
         *,
         stream: int | None = None,
         raw: dict[str, str] | None = None,
@@ -56,7 +55,7 @@ class VideoReader(Reader):
         threads: int | None = None,
         still: bool = False,
     ) -> None:
-        self._file = source if isinstance(source, Path) and source.is_file() else None  # can be read twice
+        self._file = source if source.is_file() else None  # can be read twice
         self._raw = raw
         self._stream_number = stream
         self._containers = ExitStack()
@@ -68,11 +67,11 @@ class VideoReader(Reader):
             self.close()
             raise
 
-    def _open_stream(self, source: Path | StandardInput, probing: dict[str, str]) -> av.VideoStream:
+    def _open_stream(self, source: Path, probing: dict[str, str]) -> av.VideoStream:
         container = self._containers.enter_context(open_container(source, probing, self._raw))
         return choose_stream(container, self._stream_number)
 
-    def _start(self, source: Path | StandardInput, bit_depth: int | None, threads: int | None) -> None:
+    def _start(self, source: Path, bit_depth: int | None, threads: int | None) -> None:
         stream = self._stream
         self._container = cast(InputContainer, stream.container)
         self.rate = rate_of(stream)

@@ -56,6 +56,8 @@ def test_an_unreadable_image_is_left_out_and_named(folder):
     (folder / "F2.PNG").write_bytes(b"\x89PNG")
     frames, (problem,) = read_clip(folder)
     assert [frame.index for frame in frames] == [0, 2, 3, 4] and "F2.PNG" in problem
+    with pytest.raises(InputError, match=r"F2\.PNG: "):
+        read_clip([folder / "f1.png", folder / "F2.PNG"])
 
 
 def test_a_truncated_jpeg_is_named(folder):

@@ -69,8 +69,10 @@ def test_sound_that_outlasts_the_picture_is_no_loss(tmp_path, suffix):
     assert len(frames) == 10 and problems == []
 
 
-def test_a_live_recording_is_no_loss(tmp_path):
-    assert read_clip(write_clip(tmp_path / "a.mkv", PICTURES, container_options={"live": "1"}))[1] == []
+def test_a_live_recording_is_no_loss_until_it_is_cut(tmp_path):
+    path = write_clip(tmp_path / "a.mkv", PICTURES, container_options={"live": "1"})
+    assert read_clip(path)[1] == []
+    assert "cut short" in read_clip(truncate(path, 0.61))[1][0]
 
 
 @pytest.mark.parametrize("threads", [1, 4])

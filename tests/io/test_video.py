@@ -6,6 +6,7 @@ import shutil
 import socket
 import sys
 import threading
+from fractions import Fraction
 
 import av
 import numpy as np
@@ -192,6 +193,21 @@ def test_y4m_on_standard_input(tmp_path, monkeypatch):
         open_clip(piped(b"words" * 99))
 
 
+@pytest.mark.parametrize(
+    "pixel_format", ["yuv420p", "yuv411p", "yuv422p10le", "yuva444p", "gray", "gray16le"]
+)
+def test_piped_y4m_reads_like_the_file(tmp_path, monkeypatch, pixel_format):
+    pictures = np.stack([texture(33, 50, seed) for seed in range(6)], -1).reshape(33, 50, 2, 3)
+    options = {"pixel_format": pixel_format, "rate": 30, "container_options": {"strict": "-1"}}
+    tags = {"color_range": 2, "sample_aspect_ratio": Fraction(4, 3)}
+    path = write_clip(tmp_path / "a.y4m", pictures.transpose(2, 0, 1, 3), tags=tags, **options)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(path.read_bytes())))
+    for piped, stored in zip(read_clip("-")[0], read_clip(path)[0], strict=True):
+        assert repr(piped) == repr(stored)
+        for found, expected in zip(piped.planes(), stored.planes(), strict=True):
+            assert_array_equal(found, expected)
+
+
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
 def test_a_named_pipe_is_read_once(tmp_path):
     data = write_clip(tmp_path / "a.y4m", LONG).read_bytes()
@@ -245,6 +261,15 @@ def test_ranges_of_real_files(corpus, name):
         expected = [(frame.index, frame.time, frame.luma.tobytes()) for frame in clip if frame.index >= 70]
     part, problems = read_clip(corpus / "formats" / name, frames="70:72")
     assert [(frame.index, frame.time, frame.luma.tobytes()) for frame in part] == expected and not problems
+
+
+def test_closing_from_another_thread_ends_the_frames(tmp_path):
+    clip = open_clip(write_clip(tmp_path / "a.mp4", LONG))
+    reader = threading.Thread(target=list, args=(clip,))
+    reader.start()
+    clip.close()
+    reader.join()
+    assert list(clip) == [] and clip.problems == []
 
 
 def test_huge_frames_are_refused_from_their_header(tmp_path):
