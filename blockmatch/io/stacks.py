@@ -179,7 +179,8 @@ class WebpReader(Reader):
                 return
             shown = self._image.info["duration"] or float(1000 / self.rate)
             if index >= start:
-                yield Frame.from_array(self._image, index, milliseconds / 1000, shown / 1000, self._bit_depth)
+                pixels = np.asarray(self._image)
+                yield Frame.from_array(pixels, index, milliseconds / 1000, shown / 1000, self._bit_depth)
             milliseconds += shown
         if self._cut_short and stop > self._image.n_frames:
             self._problems.append(f"is cut short; anything after frame {self._image.n_frames - 1} is lost")
