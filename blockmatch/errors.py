@@ -23,3 +23,7 @@ class OutputError(BlockmatchError, OSError):
 
 class MissingExtraError(BlockmatchError, ImportError):
     """An optional dependency is not installed."""
+
+
+class DamageWarning(UserWarning):
+    """Part of a file could not be decoded; the results cover the rest."""

@@ -1,0 +1,68 @@
+"""Refining whole-pixel matches: to sub-pixel steps, and towards the neighbours' vectors."""
+
+import numpy as np
+
+from blockmatch.kernels.cost import STAGED_LENGTH
+from blockmatch.kernels.jit import inlined, lean_kernel
+from blockmatch.kernels.kind import Kind
+from blockmatch.kernels.simd import stack_array
+from blockmatch.kernels.site import Match, Pair, open_site, store_match, stored_match, vector_near
+from blockmatch.kernels.walk import (
+    CROSS,
+    TRAIL_LENGTH,
+    Pull,
+    clear_trail,
+    descend,
+    penalty,
+    propose_around,
+    propose_neighbour,
+    score,
+    start_walk,
+)
+
+
+@inlined
+def _pull(weight: int | None, matches: np.ndarray, row: int, col: int) -> Pull | None:
+    if weight is None:
+        return None
+    sideways = vector_near(matches, row, col - 1), vector_near(matches, row, col + 1)
+    return Pull(weight, (vector_near(matches, row - 1, col), vector_near(matches, row + 1, col)) + sideways)  # noqa: RUF005
+
+
+@lean_kernel
+def refine(
+    kind: Kind,
+    pair: Pair,
+    chosen: np.ndarray,
+    matches: np.ndarray,
+    weight: int | None,
+    first_step: int,
+    backwards: bool,
+) -> int:
+    """One pass over the `chosen` blocks of `matches`, in the kind's steps. Returns the comparisons.
+
+    Each block tries its neighbours' vectors, then a cross `first_step` wide if that is above 1, then
+    descends. `weight` sets the `Pull` towards its four neighbours; stored costs leave it out.
+    """
+    staged, trail = stack_array(STAGED_LENGTH, np.int16), stack_array(TRAIL_LENGTH, np.int64)
+    clear_trail(trail)
+    rows, cols, _ = matches.shape
+    comparisons = 0
+    for turn in range(rows):
+        row = rows - 1 - turn if backwards else turn
+        for place in range(cols):
+            col = cols - 1 - place if backwards else place
+            pull, start = _pull(weight, matches, row, col), stored_match(matches, row, col)
+            start = Match(start.dx, start.dy, start.cost + penalty(pull, start.dx, start.dy))
+            if start.cost == 0 or not chosen[row, col]:
+                continue
+            walker = start_walk(open_site(kind, pair, staged, row, col), trail, row * cols + col, start, pull)
+            for side in range(len(CROSS)):
+                walker = propose_neighbour(walker, matches, row + CROSS[side, 1], col + CROSS[side, 0])
+            if first_step > 1:
+                walker = propose_around(walker, start.dx, start.dy, CROSS, first_step)
+            walker = descend(score(walker), CROSS, 1)
+            dx, dy, cost = walker.best
+            store_match(matches, row, col, Match(dx, dy, cost - penalty(pull, dx, dy)))
+            comparisons += walker.scored
+    return comparisons

@@ -1,0 +1,152 @@
+"""One block's search: its window of candidates, their costs and the tie rule. Every search builds on this."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import overload
+
+from blockmatch.kernels import robust
+from blockmatch.kernels.cost import VECTOR_COSTS, block_cost, stage_block
+from blockmatch.kernels.jit import inlined
+from blockmatch.kernels.kind import Kind
+from blockmatch.kernels.simd import stack_array
+
+NO_COST = 2**62
+DX, DY, COST = range(3)  # the last axis of a `matches` array, which is int64 (rows, cols, 3)
+
+# Costs are integers, so that ties are exact; these count in fractions of a unit.
+COST_UNITS = {"fractional": 2**16, "dtw": 2**16}
+_ROBUST = {
+    "fractional": robust.fractional_distance,
+    "median": robust.median_distance,
+    "dtw": robust.dtw_distance,
+}
+_ROBUST_SCRATCH = robust.scratch_size(64, 64)
+
+
+class Pair(NamedTuple):
+    """A frame and one reference, both flat. The reference is padded, and holds a plane per sub-pixel phase."""
+
+    current: np.ndarray
+    reference: np.ndarray
+    width: int
+    height: int
+    stride: int  # of the reference
+    origin: int  # where pixel (0, 0) lies in the reference
+    phase_length: int
+    step: int
+    radius: int
+
+
+class Site(NamedTuple):
+    kind: Kind
+    pair: Pair
+    staged: np.ndarray
+    x: int
+    y: int
+    left: int  # the least and greatest dx and dy, in the kind's steps
+    right: int
+    top: int
+    bottom: int
+
+
+class Match(NamedTuple):
+    dx: int
+    dy: int
+    cost: int
+
+
+@inlined
+def block_start(index: int, step: int, size: int, extent: int) -> int:
+    """A block that would stick out is matched flush with the frame's edge."""
+    return min(index * step, extent - size)
+
+
+@inlined
+def offset_range(start: int, size: int, extent: int, radius: int) -> tuple[int, int]:
+    """Blocks wholly past the border repeat the last one that touches it, and would lose the tie to it."""
+    return max(-radius, 1 - size - start), min(radius, extent - 1 - start)
+
+
+@inlined
+def open_site(kind: Kind, pair: Pair, staged: np.ndarray, row: int, col: int) -> Site:
+    """`staged` is int16 scratch of STAGED_LENGTH, which the site uses until the next one opens."""
+    x = block_start(col, pair.step, kind.size, pair.width)
+    y = block_start(row, pair.step, kind.size, pair.height)
+    left, right = offset_range(x, kind.size, pair.width, pair.radius)
+    top, bottom = offset_range(y, kind.size, pair.height, pair.radius)
+    stage_block(kind, staged, pair.current, y * pair.width + x, pair.width)
+    fine = kind.fraction_bits
+    return Site(kind, pair, staged, x, y, left << fine, right << fine, top << fine, bottom << fine)
+
+
+def _cost_at_address(kind: Kind, site: Site, at: int) -> int:
+    raise TypeError("only kernels can call this")
+
+
+@overload(_cost_at_address, strict=False, jit_options={"_nrt": False, "forceinline": True})
+def _choose_cost(kind: Any, site: Any, at: Any) -> Any:
+    name = kind.constant.cost
+    if name in VECTOR_COSTS:
+        return lambda kind, site, at: block_cost(kind, site.staged, site.pair.reference, at, site.pair.stride)
+    distance, unit = _ROBUST[name], COST_UNITS.get(name, 1)
+
+    def robust_cost(kind: Any, site: Any, at: Any) -> Any:
+        pair, scratch = site.pair, stack_array(_ROBUST_SCRATCH, np.float64)
+        here, size = site.y * pair.width + site.x, kind.size
+        found = distance(pair.current, here, pair.width, pair.reference, at, pair.stride, size, size, scratch)
+        return np.int64(found * unit + 0.5)
+
+    return robust_cost
+
+
+@inlined
+def phase_address(fraction_bits: int, phase_length: int, stride: int, x: int, y: int) -> int:
+    """Where the sample at (x, y), in sub-pixel steps, lies from the origin."""
+    low = (1 << fraction_bits) - 1
+    phase = ((y & low) << fraction_bits) | (x & low)
+    return phase * phase_length + (y >> fraction_bits) * stride + (x >> fraction_bits)
+
+
+@inlined
+def cost_at(site: Site, dx: int, dy: int) -> int:
+    pair = site.pair
+    offset = phase_address(site.kind.fraction_bits, pair.phase_length, pair.stride, dx, dy)
+    return _cost_at_address(site.kind, site, pair.origin + site.y * pair.stride + site.x + offset)
+
+
+@inlined
+def in_window(site: Site, dx: int, dy: int) -> bool:
+    return (dx >= site.left) & (dx <= site.right) & (dy >= site.top) & (dy <= site.bottom)
+
+
+@inlined
+def better_of(best: Match, dx: int, dy: int, cost: int) -> Match:
+    """The tie rule: lower cost, then shorter vector, then smaller dy, then smaller dx."""
+    wins = cost < best.cost
+    if cost == best.cost:
+        length, best_length = dx * dx + dy * dy, best.dx * best.dx + best.dy * best.dy
+        wins = (
+            length < best_length if length != best_length else dy < best.dy if dy != best.dy else dx < best.dx
+        )
+    # Masks, not a branch: which candidate wins is unpredictable.
+    take = -np.int64(wins)
+    return Match(best.dx ^ ((best.dx ^ dx) & take), best.dy ^ ((best.dy ^ dy) & take), min(cost, best.cost))
+
+
+@inlined
+def stored_match(matches: np.ndarray, row: int, col: int) -> Match:
+    return Match(matches[row, col, DX], matches[row, col, DY], matches[row, col, COST])
+
+
+@inlined
+def store_match(matches: np.ndarray, row: int, col: int, match: Match) -> None:
+    matches[row, col, DX], matches[row, col, DY], matches[row, col, COST] = match
+
+
+@inlined
+def vector_near(matches: np.ndarray, row: int, col: int) -> tuple[int, int]:
+    """The vector of the block at (row, col), or of the nearest block inside the grid."""
+    rows, cols, _ = matches.shape
+    inside = np.uint64(max(0, min(row, rows - 1))), np.uint64(max(0, min(col, cols - 1)))
+    return matches[inside[0], inside[1], DX], matches[inside[0], inside[1], DY]

@@ -1,0 +1,47 @@
+"""Scores for a prediction: its error, and the bits that its vectors would take."""
+
+import math
+
+import numpy as np
+
+from blockmatch.errors import InputError
+from blockmatch.kernels.scores import squared_error, vector_bits
+from blockmatch.search.field import MotionField
+from blockmatch.search.prepared import read_only_flat
+
+WEIGHT_BITS = 8  # what a learnt mixing weight is counted as
+_SSIM_WINDOW = 11
+
+
+def mean_squared_error(a: np.ndarray, b: np.ndarray) -> float:
+    """Of two planes of one shape and type."""
+    return squared_error(read_only_flat(a), read_only_flat(b)) / a.size
+
+
+def psnr_of_error(mse: float, bit_depth: int) -> float:
+    return 10 * math.log10(((1 << bit_depth) - 1) ** 2 / mse) if mse else math.inf
+
+
+def structural_similarity(a: np.ndarray, b: np.ndarray, bit_depth: int) -> float:
+    """SSIM as its authors define it, with an 11x11 Gaussian window."""
+    from skimage import metrics
+
+    if min(a.shape) < _SSIM_WINDOW:
+        raise InputError(f"SSIM needs frames of at least {_SSIM_WINDOW} pixels a side")
+    peak = (1 << bit_depth) - 1
+    return float(
+        metrics.structural_similarity(
+            a, b, data_range=peak, gaussian_weights=True, use_sample_covariance=False
+        )
+    )
+
+
+def bits_per_pixel(field: MotionField) -> float:
+    """An estimate of the field's side information, as H.264 would code it without arithmetic coding."""
+    settings = field.settings
+    if settings.forecast:  # the decoder can derive the field itself
+        return 0.0
+    layers = [field.vectors, *(field.mix.vectors if field.mix else ())]
+    per_block = math.log2(settings.refs + settings.long_term) + (WEIGHT_BITS if settings.mix > 1 else 0)
+    bits = sum(vector_bits(vectors, settings.subpel) + per_block * field.costs.size for vectors in layers)
+    return bits / math.prod(field.frame_shape)

@@ -1,0 +1,96 @@
+"""The result of a search."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from blockmatch.errors import InputError
+from blockmatch.search.job import Work
+from blockmatch.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Mix:
+    """The further matches of a prediction that mixes k of them, and the weights of all k."""
+
+    vectors: np.ndarray  # (k - 1, rows, cols, 2) float32
+    references: np.ndarray  # (k - 1, rows, cols) int32
+    weights: np.ndarray  # (k, rows, cols) float32; the first is for the field's own vector
+
+
+@dataclass(eq=False, repr=False)
+class MotionField:
+    """One vector per block: `current[y, x] ≈ reference[y + dy, x + dx]`."""
+
+    vectors: np.ndarray  # (rows, cols, 2) float32: dx and dy in pixels
+    costs: np.ndarray  # (rows, cols), without any penalty: int64, or float64 for fractional and dtw
+    references: np.ndarray  # (rows, cols) int32: an index into the list of references
+    settings: Settings
+    frame_shape: tuple[int, int]
+    bit_depth: int
+    confidence_source: np.ndarray | Callable[[], np.ndarray]
+    mix: Mix | None = None
+    work: Work = field(default_factory=Work)
+
+    @property
+    def confidence(self) -> np.ndarray:
+        """(rows, cols) float32 from 0 to 1: low on flat, ambiguous or unmatched blocks.
+
+        It is worked out on first use, and until then the field holds a copy of its references.
+        """
+        if callable(source := self.confidence_source):
+            source = self.confidence_source = source()
+        return source
+
+    @property
+    def comparisons_per_block(self) -> float:
+        return self.work.comparisons / self.costs.size
+
+    def centres(self) -> np.ndarray:
+        """(rows, cols, 2) float32: x and y of the middle of each matched block, pixel centres being whole."""
+        block, step = self.settings.block, self.settings.step
+        y, x = (
+            np.minimum(np.arange(0, extent, step), extent - block) + (block - 1) / 2
+            for extent in self.frame_shape
+        )
+        return np.stack(np.meshgrid(x, y), axis=-1).astype(np.float32)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"confidence_source": self.confidence}
+
+    def __repr__(self) -> str:
+        (rows, cols), (height, width) = self.costs.shape, self.frame_shape
+        return f"<MotionField: {rows} rows of {cols} blocks over {width}x{height}, by {self.settings.method}>"
+
+
+def checked_field(motion: MotionField) -> tuple[MotionField, int, int]:
+    """Make a field that a user may have edited safe for kernels.
+
+    Returns it in the usual types, with how many references and sub-pixel steps it needs.
+    """
+    if not isinstance(motion, MotionField):
+        raise InputError(f"expected a MotionField, not {type(motion).__name__}")
+    grid = motion.settings.grid(*motion.frame_shape)
+
+    def checked(name: str, array: np.ndarray, shape: tuple[int, ...], dtype: type) -> np.ndarray:
+        array = np.asarray(array)
+        if array.shape != shape or array.dtype.kind not in "uif" or not np.isfinite(array).all():
+            raise InputError(f"the field's {name} must be finite numbers of shape {shape}")
+        return np.require(array, dtype, "CAW")
+
+    vectors = [checked("vectors", motion.vectors, (*grid, 2), np.float32)]
+    references = [checked("references", motion.references, grid, np.int32)]
+    if (mix := motion.mix) is not None:
+        further = len(mix.vectors)
+        vectors.append(checked("mixed vectors", mix.vectors, (further, *grid, 2), np.float32))
+        references.append(checked("mixed references", mix.references, (further, *grid), np.int32))
+        mix = Mix(
+            vectors[1], references[1], checked("weights", mix.weights, (further + 1, *grid), np.float32)
+        )
+    if min(each.min(initial=0) for each in references) < 0:
+        raise InputError("the field's references must not be negative")
+    subpel = next((n for n in (1, 2) if all((np.rint(each * n) == each * n).all() for each in vectors)), 4)
+    count = 1 + max(int(each.max(initial=0)) for each in references)
+    return replace(motion, vectors=vectors[0], references=references[0], mix=mix), count, subpel

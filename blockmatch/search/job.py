@@ -1,0 +1,113 @@
+"""What a search method is handed: one frame, one reference, and the means to share out and count its work."""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from blockmatch.kernels.cost import VECTOR_COSTS
+from blockmatch.kernels.full import scan_plainly
+from blockmatch.kernels.kind import NARROW_BITS, Kind, kind_for
+from blockmatch.kernels.site import COST_UNITS, Pair
+from blockmatch.search.prepared import PreparedFrame
+from blockmatch.settings import Settings
+
+Part = TypeVar("Part")
+
+_PIXELS_PER_PART = 10**9  # compared by a plain scan in some tens of milliseconds
+_ROBUST_COST_EFFORT = 100
+
+
+@dataclass
+class Work:
+    """What the search of one frame took."""
+
+    comparisons: int = 0  # full block costs computed
+    build_seconds: float = 0.0  # CPU time of the calling thread spent on indexes
+    index_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a search needs besides frames and settings. None of it but the model affects the result."""
+
+    threads: int | None = 1  # None for as many as the settings allow
+    model: Any = None
+    cancelled: threading.Event | None = None
+
+
+class Job:
+    """A method's `search(job)` returns int64 matches (rows, cols, 3) of dx, dy and cost, in whole pixels.
+
+    `ceilings` holds the highest cost that could still matter to each block; a method may use it to
+    prune. A block whose ceiling is negative needs only the zero vector and its cost.
+    """
+
+    def __init__(
+        self, current: PreparedFrame, reference: PreparedFrame, settings: Settings,
+        ceilings: np.ndarray, context: Context, work: Work,
+    ) -> None:  # fmt: skip
+        self.current, self.reference, self.settings = current, reference, settings
+        self.ceilings, self.context, self.work = ceilings, context, work
+        (low, high), (other_low, other_high) = current.extremes(), reference.extremes()
+        self.low, self.high = min(low, other_low), max(high, other_high)
+
+    def kind(self, subpel: int = 1) -> Kind:
+        bits = self.current.bit_depth
+        if bits > NARROW_BITS and self.high.bit_length() + (subpel > 1) <= NARROW_BITS:  # filters overshoot
+            bits = NARROW_BITS
+        return kind_for(self.settings.block, self.settings.cost, bits, subpel)
+
+    def pair(self, subpel: int = 1) -> Pair:
+        reference, settings = self.reference, self.settings
+        width, height = reference.width, reference.height
+        return Pair(
+            self.current.samples, reference.planes(subpel), width, height, reference.stride,
+            reference.origin, reference.phase_length, settings.step, settings.reach(height, width),
+        )  # fmt: skip
+
+    def unit_cost(self) -> float:
+        """The cost of being off by one 8-bit level on every pixel, the samples' range counting as 8 bits."""
+        cost, block = self.settings.cost, self.settings.block
+        level = 1 << max(0, self.high.bit_length() - 8)
+        terms = 1 if cost == "median" else block**1.5 if cost == "dtw" else block**2
+        return (
+            terms
+            * level ** (2 if cost == "ssd" else 0.5 if cost == "fractional" else 1)
+            * COST_UNITS.get(cost, 1)
+        )
+
+    def zero_matches(self) -> np.ndarray:
+        return np.zeros((*self.ceilings.shape, 3), np.int64)
+
+    def still_matches(self) -> np.ndarray:
+        """The zero vector and its cost, for every block."""
+        matches, nothing = self.zero_matches(), np.zeros(self.ceilings.shape, bool)
+        scan_plainly(self.kind(), self.pair(), nothing, matches, 0, nothing.size)
+        return matches
+
+    def share_out(self, run: Callable[[Part], Any], parts: Sequence[Part]) -> list[Any]:
+        """Run independent parts on the context's threads. Between parts, an interruption takes effect."""
+
+        def run_unless_cancelled(part: Part) -> Any:
+            if self.context.cancelled is not None and self.context.cancelled.is_set():
+                raise CancelledError
+            return run(part)
+
+        threads = min(self.context.threads or self.settings.thread_count(), len(parts))
+        if threads <= 1:
+            return [run_unless_cancelled(part) for part in parts]
+        with ThreadPoolExecutor(threads) as pool:  # one per call, so none outlives a fork
+            return list(pool.map(run_unless_cancelled, parts))
+
+    def scan_in_parts(self, scan: Callable[[int, int], int], is_pruned: bool = False) -> None:
+        """Run `scan(first_block, end_block)`, which returns its comparisons, over all blocks."""
+        settings, blocks = self.settings, self.ceilings.size
+        effort = settings.candidates(self.current.height, self.current.width) * max(256, settings.block**2)
+        effort *= 1 if settings.cost in VECTOR_COSTS else _ROBUST_COST_EFFORT
+        part = max(1, _PIXELS_PER_PART * (4 if is_pruned else 1) // effort)
+        counts = self.share_out(lambda first: scan(first, min(first + part, blocks)), range(0, blocks, part))
+        self.work.comparisons += sum(counts)

@@ -1,0 +1,85 @@
+"""A frame with everything that searches derive from it, each thing built once however often it is used."""
+
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from blockmatch.kernels.coarse import SHRINK, shrink
+from blockmatch.kernels.planes import Source, interpolate, pad
+
+Derived = TypeVar("Derived")
+
+_SPARE = 64  # samples after the last row, for vector loads that run over
+
+
+def aligned_empty(length: int, dtype: Any) -> np.ndarray:
+    """A flat array that starts on a cache line."""
+    raw = np.empty(length + 64, dtype)
+    start = -raw.__array_interface__["data"][0] % 64 // raw.itemsize
+    return raw[start : start + length]
+
+
+def read_only_flat(array: np.ndarray) -> np.ndarray:
+    """Kernels always get inputs read-only, or numba would compile a variant for each kind."""
+    flat = array.reshape(-1)
+    flat.flags.writeable = False
+    return flat
+
+
+class PreparedFrame:
+    """`luma` is as `as_luma` returns it. The margin suits blocks up to `block` pixels wide."""
+
+    def __init__(self, luma: np.ndarray, bit_depth: int, block: int) -> None:
+        self.luma, self.bit_depth = luma, bit_depth
+        self.height, self.width = luma.shape
+        self.samples = read_only_flat(luma)
+        self.margin = max(32, (block + 27) & -16)
+        self.stride = (
+            self.width + 2 * self.margin + 63
+        ) & -64 | 64  # an odd count of lines spreads over the cache
+        self.rows = self.height + 2 * self.margin
+        self.origin = self.margin * (self.stride + 1)
+        self.phase_length = (self.rows | 1) * self.stride
+        self._derived: dict[Hashable, Any] = {}
+        self._lock = threading.RLock()
+
+    def derived(self, key: Hashable, build: Callable[[], Derived]) -> Derived:
+        """What `build` returns, made on the first request for `key`. Safe from several threads."""
+        with self._lock:
+            if key not in self._derived:
+                self._derived[key] = build()
+            return self._derived[key]
+
+    def planes(self, subpel: int = 1) -> np.ndarray:
+        """The padded frame, flat, followed by its other sub-pixel phases."""
+        return self.derived(subpel, lambda: self._build_planes(subpel))
+
+    def source(self, subpel: int = 1) -> Source:
+        return Source(
+            self.planes(subpel), self.stride, self.origin, self.phase_length, subpel.bit_length() - 1
+        )
+
+    def _build_planes(self, subpel: int) -> np.ndarray:
+        planes = aligned_empty(subpel**2 * self.phase_length + _SPARE, self.luma.dtype)
+        pad(self.samples, self.width, self.height, self.margin, self.stride, self.rows, planes)
+        if subpel > 1:
+            interpolate(planes, self.phase_length, self.stride, self.rows, subpel, (1 << self.bit_depth) - 1)
+        return planes
+
+    def coarse(self, shift: int) -> np.ndarray:
+        """The padded frame at a quarter of the size, its samples shifted down into bytes."""
+
+        def build() -> np.ndarray:
+            level = np.empty(self.rows * self.stride // SHRINK**2 + _SPARE, np.uint8)
+            shrink(self.planes(), self.stride, self.rows, shift, level)
+            return level
+
+        return self.derived(("coarse", shift), build)
+
+    def extremes(self) -> tuple[int, int]:
+        """Limits on the samples: measured for 16-bit storage, which data seldom fill."""
+        if self.bit_depth == 8:
+            return 0, 255
+        return self.derived("extremes", lambda: (int(self.luma.min()), int(self.luma.max())))

@@ -1,0 +1,40 @@
+"""Sub-pixel refinement and smoothing, which follow any whole-pixel search."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from blockmatch.kernels.refine import refine
+from blockmatch.kernels.walk import PULL_BITS
+from blockmatch.search.job import Job
+
+_SMOOTHING_PASSES = 3
+
+
+def _pull_weight(job: Job) -> int:
+    """Straying one pixel from all four neighbours costs as much as `smoothness` 8-bit units on every pixel."""
+    settings = job.settings
+    weight = settings.smoothness * job.unit_cost() / (4 * settings.subpel)
+    return min(round(weight * 2**PULL_BITS), 2**40)
+
+
+def refine_matches(
+    jobs: Sequence[Job], matches: np.ndarray, chosen: np.ndarray, searched: np.ndarray
+) -> None:
+    """Refine in place, each searched block within its `chosen` reference. Vectors become sub-pixel steps."""
+    subpel, is_smoothed = jobs[0].settings.subpel, jobs[0].settings.smoothness > 0
+    matches *= (subpel, subpel, 1)
+    for number in range(_SMOOTHING_PASSES if is_smoothed else 1):
+        for reference, job in enumerate(jobs):
+            blocks = searched & (chosen == reference)
+            if blocks.any():
+                weight = _pull_weight(job) if is_smoothed else None
+                job.work.comparisons += refine(
+                    job.kind(subpel),
+                    job.pair(subpel),
+                    blocks,
+                    matches,
+                    weight,
+                    1 if number else subpel // 2,
+                    number % 2 == 1,
+                )

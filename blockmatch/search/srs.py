@@ -1,0 +1,129 @@
+"""SRS over blocks: a Gaussian projection of every position, searched with the published stopping rule."""
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from blockmatch.kernels.projection import CELLS, RUN, TILE, Projection, project_groups
+from blockmatch.kernels.pruned import Rule
+from blockmatch.kernels.site import COST, NO_COST
+from blockmatch.search import predictive
+from blockmatch.search.job import Job
+from blockmatch.search.prepared import aligned_empty
+from blockmatch.search.projected import ProjectedFrame, padded_weights, sample_range, scan, tile_grid
+from blockmatch.settings import Settings
+
+_NEIGHBOUR_CORRELATION = 0.95  # of pixels in natural pictures
+_LONGEST_DISTANCE = 65000  # squared, it fits uint32
+
+
+class Gaussian(NamedTuple):
+    """`weights` (dims, size, size) are `scale` times a standard Gaussian matrix, rotated and rounded."""
+
+    weights: np.ndarray
+    scale: float
+    norm: float  # the most that the weights can stretch a vector
+
+
+def _paired(weights: np.ndarray, width: int) -> np.ndarray:
+    """Pad with zeros to whole pairs of dimensions, and to a row length that `width` divides."""
+    return np.pad(weights, ((0, len(weights) % 2), (0, 0), (0, -weights.shape[2] % width)))
+
+
+def _fits_16_bits(weights: np.ndarray) -> bool:
+    """Whether bytes times these weights can be summed over two columns and RUN rows without overflow."""
+    for part in (weights.clip(0, None), -weights.clip(None, 0)):
+        columns = np.add.reduceat(part, range(0, part.shape[2], 2), axis=2)
+        if np.add.reduceat(columns, range(0, part.shape[1], RUN), axis=1).max() > 127:
+            return False
+    return True
+
+
+@functools.lru_cache(maxsize=32)
+def draw_gaussian(seed: int, dims: int, block: int) -> Gaussian:
+    matrix = np.random.default_rng(seed).standard_normal((dims, block, block))
+    # Rotating the projected space keeps every distance. On its principal axes, boxes are far tighter.
+    along = _NEIGHBOUR_CORRELATION ** abs(np.arange(block) - np.arange(block)[:, None])
+    covariance = np.tensordot(matrix, along @ matrix @ along, ((1, 2), (1, 2)))
+    rotated = np.tensordot(np.linalg.eigh(covariance).eigenvectors.T[::-1], matrix, 1)
+    rotated *= np.sign(rotated[:, :1, :1])  # the sign of an eigenvector varies between libraries
+    scale = 32.0
+    while not _fits_16_bits(weights := np.rint(rotated * scale).astype(np.int16)):
+        scale *= 0.95
+    return Gaussian(weights, scale, math.ceil(np.linalg.norm(weights.reshape(dims, -1).astype(float), 2)))
+
+
+@functools.lru_cache(maxsize=32)
+def _kernel_weights(
+    seed: int, dims: int, block: int, as_bytes: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The weights as `project_query` and as `project_groups` read them, and the latter's biases."""
+    weights, per_word = draw_gaussian(seed, dims, block).weights, 4 if as_bytes else 2
+    whole = _paired(weights, per_word).astype(np.int8 if as_bytes else np.int16)
+    words = whole.view(np.int32).reshape(len(whole) // 2, 2, block, -1).transpose(0, 3, 2, 1).ravel()
+    biases = whole.sum(axis=(1, 2), dtype=np.int64) * (-128 if as_bytes else 0)
+    return padded_weights(_paired(weights, 1)), words, biases
+
+
+class _Sketches(ProjectedFrame):
+    def __init__(self, job: Job, dims: int, centre: int, factor: float) -> None:
+        reference, settings = job.reference, job.settings
+        rows, cols, lead = tile_grid(settings.block, reference.height, reference.width)
+        weights, self._words, self._biases = _kernel_weights(
+            settings.seed, dims, settings.block, reference.bit_depth == 8
+        )
+        offsets = np.arange((dims + 1) // 2) * CELLS
+        tile = len(offsets) * CELLS
+        words = aligned_empty(rows * cols * tile, np.int32)
+        super().__init__(
+            Projection(words, offsets, cols * tile, tile, TILE, rows, cols, lead, weights, centre, factor)
+        )
+
+    def project(self, job: Job, groups: np.ndarray) -> None:
+        reference = job.reference
+        project_groups(
+            job.kind(), reference.planes(), reference.stride, reference.origin,
+            self.projection, self._words, self._biases, groups,
+        )  # fmt: skip
+
+
+def index_bytes(settings: Settings, pixels: int) -> int:
+    return (settings.srs_plan().dims + 1) // 2 * 4 * pixels * 33 // 32
+
+
+def search(job: Job) -> np.ndarray:
+    settings, plan = job.settings, job.settings.srs_plan()
+    gaussian = draw_gaussian(settings.seed, plan.dims, settings.block)
+    centre, width = sample_range(job)
+    factor = _LONGEST_DISTANCE / (gaussian.norm * settings.block * width)
+    candidates = settings.candidates(job.current.height, job.current.width)
+    budget = plan.points(candidates)
+    if settings.is_assisted:
+        matches = predictive.search(job)
+        budget %= candidates  # a budget that covers every candidate needs no ranking
+    else:
+        matches = unscored_matches(job)
+    # Rounding moves each coordinate's difference by at most 1; the slack keeps that from stopping us early.
+    rule = Rule(
+        plan.theta,
+        (gaussian.scale * factor) ** 2,
+        math.sqrt(plan.dims),
+        budget,
+        False,
+        not settings.is_assisted,
+    )
+    key = ("srs", settings.seed, plan.dims, centre, width)
+    scan(job, matches, rule, key, lambda: _Sketches(job, plan.dims, centre, factor))
+    if settings.is_assisted:
+        predictive.polish(job, matches)
+    return matches
+
+
+def unscored_matches(job: Job) -> np.ndarray:
+    """Matches that any candidate beats; blocks that will not be searched hold the zero vector instead."""
+    skipped = job.ceilings < 0
+    matches = job.still_matches() if skipped.any() else job.zero_matches()
+    matches[~skipped, COST] = NO_COST
+    return matches

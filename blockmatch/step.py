@@ -1,0 +1,76 @@
+"""One predicted frame, and everything that can be read from it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from blockmatch.io.frame import Frame
+from blockmatch.motion.compensation import predict_plane
+from blockmatch.motion.quality import bits_per_pixel, mean_squared_error, psnr_of_error, structural_similarity
+from blockmatch.search.field import MotionField
+from blockmatch.search.prepared import PreparedFrame
+
+
+@dataclass(eq=False, repr=False)
+class Step:
+    """The properties are worked out on first use."""
+
+    source: Frame
+    references: tuple[Frame, ...]  # what `field.references` counts into
+    field: MotionField
+    predicted: np.ndarray
+    mse: float
+    seconds: float  # CPU time of the search, with index building and without decoding or compilation
+    segment: int  # counts the changes of frame size or depth so far
+
+    @property
+    def index(self) -> int:
+        return self.source.index
+
+    @property
+    def time(self) -> float:
+        return self.source.time
+
+    @property
+    def frame(self) -> np.ndarray:
+        """The real luma."""
+        return self.source.luma
+
+    @property
+    def reference_frames(self) -> tuple[int, ...]:
+        return tuple(reference.index for reference in self.references)
+
+    @property
+    def psnr(self) -> float:
+        return psnr_of_error(self.mse, self.source.bit_depth)
+
+    @cached_property
+    def still_mse(self) -> float:
+        """The error with no motion: of the nearest reference as it is."""
+        return mean_squared_error(self.frame, self.references[0].luma)
+
+    @cached_property
+    def ssim(self) -> float:
+        return structural_similarity(self.frame, self.predicted, self.source.bit_depth)
+
+    @cached_property
+    def vector_bits_per_pixel(self) -> float:
+        return bits_per_pixel(self.field)
+
+    @cached_property
+    def cut(self) -> bool:
+        return False
+
+    def predicted_planes(self) -> tuple[np.ndarray, ...]:
+        """The prediction in colour, laid out like `source.planes()`: chroma follows the luma's vectors."""
+        depth, block = self.source.bit_depth, self.field.settings.block
+        chroma = zip(*(reference.planes()[1:] for reference in self.references), strict=False)
+        planes = (
+            predict_plane([PreparedFrame(each, depth, block) for each in plane], self.field)
+            for plane in chroma
+        )
+        return (self.predicted, *planes)
+
+    def __repr__(self) -> str:
+        return f"<Step: frame {self.index}, {self.psnr:.2f} dB>"

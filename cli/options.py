@@ -1,0 +1,106 @@
+"""The options that several commands share, each declared once."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, NamedTuple
+
+import typer
+
+from blockmatch.methods import METHODS
+from blockmatch.settings import COSTS, DIRECTIONS, PRESETS, Settings, resolve_settings
+
+
+class Shared(NamedTuple):
+    kind: type
+    panel: str
+    help: str
+    metavar: str | None = None
+
+
+SEARCH = {
+    "preset": Shared(str, "Search", f"{', '.join(PRESETS)}. Other options override it.", "NAME"),
+    "method": Shared(str, "Search", f"{', '.join(METHODS)}. Default: srs12.", "NAME"),
+    "block": Shared(int, "Search", "Block size, 4 to 64. Default: 16."),
+    "overlap": Shared(int, "Search", "Pixels shared by neighbouring blocks, up to half a block."),
+    "radius": Shared(str, "Search", "Largest offset in pixels, or 'full'. Default: 64.", "N|full"),
+    "cost": Shared(str, "Search", f"{', '.join(COSTS)}. Default: ssd.", "NAME"),
+    "subpel": Shared(int, "Search", "Steps per pixel: 1, 2 or 4."),
+    "smoothness": Shared(float, "Search", "Penalty on straying from the neighbours' vectors."),
+    "skip_still": Shared(bool, "Search", "Do not search blocks that only noise has changed."),
+    "mix": Shared(int, "Search", "Predict each block as a sparse mix of up to this many matches."),
+    "seed": Shared(int, "Search", "Seed of every random choice. Default: 0."),
+    "threads": Shared(int, "Search", "Default: all usable cores."),
+    "refs": Shared(int, "References", "Reference frames, 1 to 16."),
+    "direction": Shared(str, "References", f"{', '.join(DIRECTIONS)}. Default: previous.", "NAME"),
+    "fixed_frame": Shared(int, "References", "Match every frame against this one."),
+    "long_term": Shared(bool, "References", "Add the most similar earlier frame to the references."),
+    "forecast": Shared(bool, "References", "Carry past motion on, without seeing the real frame."),
+    "c": Shared(float, "SRS and indexes", "Promised ratio to the nearest distance."),
+    "c_prime": Shared(float, "SRS and indexes", "Tighter ratio for the early stop (SRS-12+)."),
+    "budget": Shared(float, "SRS and indexes", "Share of the candidates that may be verified (T/n)."),
+    "probability": Shared(float, "SRS and indexes", "Promised chance of success."),
+    "dims": Shared(int, "SRS and indexes", "Projected dimensions (m)."),
+    "max_points": Shared(int, "SRS and indexes", "Candidates verified per block and reference (T')."),
+    "shortlist": Shared(int, "SRS and indexes", "Candidates that other indexes re-rank per block."),
+    "assist": Shared(bool, "SRS and indexes", "Start from a predicted vector and polish. Default: on."),
+}
+
+READING = {
+    "frames": Shared(str, "Input", "Read frames A to B-1, counted from 0.", "A:B"),
+    "stream": Shared(int, "Input", "Video stream, counted from 0. Default: FFmpeg's best."),
+    "size": Shared(str, "Input", "Frame size of raw video.", "WxH"),
+    "pixel_format": Shared(str, "Input", "FFmpeg's name for the layout of raw video.", "NAME"),
+    "bit_depth": Shared(int, "Input", "Bits in use in 16-bit samples."),
+}
+
+Input = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="INPUT", help="A video, an image stack, folder or glob, two images, or - for Y4M on stdin."
+    ),
+]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace existing output files.")]
+
+
+def with_options(**groups: Mapping[str, Shared]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command groups of shared options. Each group arrives as one dict of the options that were given."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def collect(**given: Any) -> None:
+            collected = {
+                group: {name: value for name in options if (value := given.pop(name)) is not None}
+                for group, options in groups.items()
+            }
+            command(**given, **collected)
+
+        own = [each for each in inspect.signature(command).parameters.values() if each.name not in groups]
+        shared = [_parameter(name, option) for options in groups.values() for name, option in options.items()]
+        collect.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+        collect.__annotations__ = {each.name: each.annotation for each in (*own, *shared)}
+        return collect
+
+    return decorate
+
+
+def _parameter(name: str, option: Shared) -> inspect.Parameter:
+    flag = "--" + name.replace("_", "-")
+    if name == "assist" and option.kind is bool:
+        flag += "/--no-assist"
+    declared = typer.Option(
+        flag, help=option.help, metavar=option.metavar, rich_help_panel=option.panel, show_default=False
+    )
+    annotation: Any = Annotated[option.kind | None, declared]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+def settings_from(search: Mapping[str, Any], default_preset: str | None = None) -> Settings:
+    given = dict(search)
+    if given.get("radius", "").removeprefix("-").isdecimal():
+        given["radius"] = int(given["radius"])
+    return resolve_settings(given.pop("preset", default_preset), **given)
+
+
+def source_from(inputs: list[str]) -> str | list[str]:
+    return inputs[0] if len(inputs) == 1 else inputs
