@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from numbers import Integral, Real
 
 import numpy as np
+import psutil
 from numpy.typing import ArrayLike
 
 from blockmatch.ann.arrays import chunks
@@ -38,8 +39,13 @@ def check_k(k: int, count: int) -> None:
         raise SettingsError(f"k = {k:,} is more than the {count:,} vectors there are")
 
 
+def check_memory(size: int, what: str) -> None:
+    if size > 2**28 and size > (free := psutil.virtual_memory().available):
+        raise LimitError(f"{what} would take {size / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free")
+
+
 def checked_vectors(array: ArrayLike, role: str, dimensions: int | None = None) -> np.ndarray:
-    """`array` as finite rows of numbers, uncopied. Queries, which give `dimensions`, may be one row or none."""
+    """`array` as finite rows of numbers, uncopied. Given `dimensions`, one bare row or none will do."""
     try:
         vectors = np.asarray(array)
     except ValueError as error:
@@ -53,7 +59,9 @@ def checked_vectors(array: ArrayLike, role: str, dimensions: int | None = None) 
             f"the {role} must be a 2-D array with a vector in each row, not shape {vectors.shape}"
         )
     if dimensions not in (None, vectors.shape[1]):
-        raise InputError(f"the {role} have {vectors.shape[1]} dimensions, but the index has {dimensions}")
+        raise InputError(
+            f"the {role} have {vectors.shape[1]} dimensions, but the indexed vectors have {dimensions}"
+        )
     if len(vectors) > MAX_VECTORS or vectors.shape[1] > MAX_DIMENSIONS:
         raise LimitError(
             f"the {role} have shape {vectors.shape}; the limit is {MAX_VECTORS:,} by {MAX_DIMENSIONS:,}"
@@ -65,7 +73,7 @@ def checked_vectors(array: ArrayLike, role: str, dimensions: int | None = None) 
 
 
 def _check_values(chunk: np.ndarray, role: str, first: int) -> None:
-    if -MAX_MAGNITUDE <= float(chunk.min()) and float(chunk.max()) <= MAX_MAGNITUDE:
+    if float(chunk.min()) >= -MAX_MAGNITUDE and float(chunk.max()) <= MAX_MAGNITUDE:
         return
     finite = np.isfinite(chunk).all(axis=1)
     if not finite.all():

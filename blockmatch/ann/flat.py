@@ -35,7 +35,7 @@ class Flat(Index):
         return self.count * len(queries)
 
     def _search_euclidean(self, queries: np.ndarray, distances: np.ndarray, ids: np.ndarray) -> None:
-        """A float32 product, less its worst rounding, bounds each distance; survivors are measured exactly."""
+        """A float32 product, less its worst rounding, bounds each distance; the rest is done exactly."""
         shrink = 1 - 4 * (self.dimensions + 4) * np.finfo(np.float32).eps
         moved = centred(queries, self._structure)
         probes = np.column_stack([-2 * moved, shrink * squared_norms(moved), np.ones(len(moved), np.float32)])

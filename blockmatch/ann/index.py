@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from blockmatch.ann.arrays import bytes_held, chunks, flat_view
-from blockmatch.ann.checks import check_k, check_whole, checked_vectors
+from blockmatch.ann.checks import check_k, check_memory, check_whole, checked_vectors
 from blockmatch.errors import SettingsError
 
 
@@ -43,6 +43,7 @@ class Index(ABC):
             raise SettingsError("call fit before search")
         queries = checked_vectors(queries, "queries", self.dimensions)
         check_k(k, self.count)
+        check_memory(20 * len(queries) * int(k), f"{k:,} neighbours of {len(queries):,} queries")
         distances, ids = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
         self.comparisons = sum(
             self._search(np.array(queries[rows], np.float64, order="C"), distances[rows], ids[rows])

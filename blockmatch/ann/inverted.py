@@ -91,7 +91,7 @@ class H2r2(Ivf):
         check_share("alpha", self.alpha)
 
     def _alpha(self, sample: np.ndarray, centroids: np.ndarray, random: np.random.Generator) -> float:
-        """The mean share of a point's residual that shows in its distance from near and from random points."""
+        """The mean share of a point's residual that shows in its distance from near and random points."""
         if self.alpha is not None:
             return float(self.alpha)
         nearest = nearest_centroids(sample, centroids)

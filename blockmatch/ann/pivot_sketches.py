@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from blockmatch.ann.arrays import random_rotation, sample_rows, squared_distances, squared_norms
+from blockmatch.ann.checks import check_choice
 from blockmatch.ann.sketches import DEFAULT_BITS, Features, Linear, Sketch, balanced
 
 _SELECTION_ROWS = 4000  # enough to judge a bit's balance and its correlation with the others
@@ -70,12 +71,26 @@ class NSimplex(Sketch):
         return balanced(TurnedApexes(simplex, rotation.astype(np.float32)), sample)
 
 
+@dataclass(kw_only=True, eq=False)
 class Balls(Sketch):
-    """BP_50: a bit tells whether the vector is within the median distance of a pivot."""
+    """BP_50: a bit tells whether the vector is within the median distance of a pivot.
+
+    `data_pivots` draws pivots from the data alone, as published.
+    """
+
+    data_pivots: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("data_pivots", self.data_pivots, (False, True))
 
     def _learn(self, sample: np.ndarray, random: np.random.Generator) -> tuple[Features, np.ndarray]:
-        bits = self.bits or 2 * DEFAULT_BITS
+        bits = self.bits or DEFAULT_BITS
         pivots = sample[random.integers(len(sample), size=4 * bits)]
+        if not self.data_pivots:
+            # Balls about data points mostly tell the same few clusters apart. Pivots outside the data,
+            # with each coordinate from a different point, cut it in many more directions.
+            pivots[bits:] = 3 * random.permuted(pivots[bits:], axis=0)
         nearness = Nearness(pivots)(sample_rows(sample, _SELECTION_ROWS, random))
         return balanced(
             Nearness(pivots[least_correlated(nearness >= np.median(nearness, axis=0), bits)]), sample

@@ -78,7 +78,7 @@ class SketchModel(Model):
         return self._encode(queries)
 
     def _score(self, codes: np.ndarray, probe: np.ndarray, ranges: np.ndarray, scores: np.ndarray) -> None:
-        hamming_scores(codes, probe, self._words, self.spherical, ranges, scores)
+        hamming_scores(codes.ravel(), probe, self._words, self.spherical, ranges, scores)
         if self.normalize:
             levels, own = codes.view(np.float32), probe.view(np.float32)
             restore_levels(levels, own, len(self.thresholds), self.spherical, ranges, scores)

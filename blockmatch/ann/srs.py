@@ -6,6 +6,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from blockmatch.ann.arrays import centred, chunks, mean_of, one_thread, principal_axes, sample_rows
+from blockmatch.ann.checks import check_memory
 from blockmatch.ann.index import Index
 from blockmatch.ann.srs_plan import plan_srs
 from blockmatch.kernels.srs_vectors import LEAF, LEVELS, KdTree, srs_search
@@ -42,6 +43,7 @@ class Srs2(Index):
         return self._structure[0]
 
     def _build(self, vectors: np.ndarray) -> tuple[Projection, KdTree]:
+        check_memory(16 * sum(vectors.shape) * self.plan.dims, f"a projection to {self.plan.dims} dimensions")
         random = self._random()
         matrix = random.standard_normal((vectors.shape[1], self.plan.dims))
         sample = sample_rows(vectors, 1000, random)

@@ -14,27 +14,32 @@ def _popcount(typing_context: Any, word: Any) -> Any:
 
 
 @inlined
-def _bit_counts(codes: np.ndarray, point: int, query: np.ndarray, words: int) -> tuple[Any, Any]:
-    """How many bits differ, and how many are set in both."""
-    differing = shared = np.uint64(0)
-    for word in range(words):
-        bits = codes[np.uint64(point), word]
-        differing += _popcount(bits ^ query[word])
-        shared += _popcount(bits & query[word])
-    return np.float32(np.int32(differing)), np.float32(np.int32(shared))
+def _hamming_run(
+    codes: np.ndarray, width: int, query: np.ndarray, words: int, spherical: bool, out: np.ndarray
+) -> None:
+    for i in range(len(out)):
+        differing = shared = np.uint64(0)
+        for word in range(words):
+            bits = codes[np.uint64(i * width + word)]
+            differing += _popcount(bits ^ query[word])
+            shared += _popcount(bits & query[word])
+        distance = np.float32(np.int32(differing))
+        out[i] = distance / (np.float32(np.int32(shared)) + np.float32(0.1)) if spherical else distance
 
 
 @lean_kernel
 def hamming_scores(
     codes: np.ndarray, query: np.ndarray, words: int, spherical: bool, ranges: np.ndarray, scores: np.ndarray
 ) -> None:
-    """Hamming distance over the first `words` of each code, or spherical Hamming distance."""
-    at = np.uint64(0)
+    """Hamming distance over the first `words` of each of the flattened codes, or its spherical form."""
+    at, width = 0, len(query)
     for r in range(len(ranges)):
-        for point in range(ranges[r, 0], ranges[r, 1]):
-            differing, shared = _bit_counts(codes, point, query, words)
-            scores[at] = differing / (shared + np.float32(0.1)) if spherical else differing
-            at += np.uint64(1)
+        run, out = codes[ranges[r, 0] * width :], scores[at : at + ranges[r, 1] - ranges[r, 0]]
+        if width == words == 2:  # the default length: as a constant, it lets the loop run across points
+            _hamming_run(run, 2, query, 2, spherical, out)
+        else:
+            _hamming_run(run, width, query, words, spherical, out)
+        at += len(out)
 
 
 @lean_kernel
@@ -55,21 +60,26 @@ def restore_levels(
         at += len(rows)
 
 
+@inlined
+def _entry(table: np.ndarray, codes: np.ndarray, point: int, subspace: int) -> np.float32:
+    return table[np.uint64(subspace), codes[point, np.uint64(subspace)]]
+
+
 @lean_kernel
 def table_scores(codes: np.ndarray, table: np.ndarray, ranges: np.ndarray, scores: np.ndarray) -> None:
     """The sum of one entry of `table`, (subspaces, 256), per byte of the code."""
-    at = 0
+    at, whole = 0, len(table) // 4 * 4
     for r in range(len(ranges)):
-        # Short runs, one subspace at a time: the additions of neighbouring points overlap.
-        for start in range(ranges[r, 0], ranges[r, 1], 512):
-            rows, out = codes[start : min(start + 512, ranges[r, 1])], scores[at:]
-            for i in range(len(rows)):
-                out[i] = 0
-            for subspace in range(len(table)):
-                entries = table[subspace]
-                for i in range(len(rows)):
-                    out[i] += entries[rows[i, subspace]]
-            at += len(rows)
+        rows, out = codes[ranges[r, 0] : ranges[r, 1]], scores[at:]
+        for i in range(len(rows)):
+            total = np.float32(0)
+            for four in range(whole // 4):
+                first = _entry(table, rows, i, 4 * four) + _entry(table, rows, i, 4 * four + 1)
+                total += first + (_entry(table, rows, i, 4 * four + 2) + _entry(table, rows, i, 4 * four + 3))
+            for subspace in range(whole, len(table)):
+                total += _entry(table, rows, i, subspace)
+            out[i] = total
+        at += len(rows)
 
 
 @lean_kernel

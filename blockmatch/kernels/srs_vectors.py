@@ -1,4 +1,4 @@
-"""SRS over plain vectors: a kd-tree lists points by projected distance, and the stopping rule ends the walk."""
+"""SRS over plain vectors: a kd-tree lists points by projected distance until the rule says stop."""
 
 from typing import NamedTuple
 
