@@ -217,4 +217,4 @@ def _steps(run: Run) -> Generator[Step, None, None]:
                     old_field.confidence  # noqa: B018
             yield step
     for problem in run.clip.problems:
-        warnings.warn(f"{run.clip.name}: {problem}", DamageWarning, stacklevel=2)
+        warnings.warn(problem, DamageWarning, stacklevel=2)

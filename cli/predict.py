@@ -68,7 +68,7 @@ def _show(summary: dict[str, Any], as_json: bool) -> None:
     from blockmatch.report.tally import without_infinities
 
     for problem in summary["input"]["problems"]:
-        note(f"warning: {summary['input']['name']}: {problem}")
+        note(f"warning: {problem}")
     if as_json:
         print(json.dumps(without_infinities(summary), allow_nan=False))
     elif summary["results"]:

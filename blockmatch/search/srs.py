@@ -55,6 +55,11 @@ def draw_gaussian(seed: int, dims: int, block: int) -> Gaussian:
     return Gaussian(weights, scale, math.ceil(np.linalg.norm(weights.reshape(dims, -1).astype(float), 2)))
 
 
+def coordinate_factor(gaussian: Gaussian, width: int) -> float:
+    """The finest scale at which no projected distance overflows, for samples within a range of `width`."""
+    return _LONGEST_DISTANCE / (gaussian.norm * gaussian.weights.shape[1] * width)
+
+
 @functools.lru_cache(maxsize=32)
 def _kernel_weights(
     seed: int, dims: int, block: int, as_bytes: bool
@@ -97,7 +102,7 @@ def search(job: Job) -> np.ndarray:
     settings, plan = job.settings, job.settings.srs_plan()
     gaussian = draw_gaussian(settings.seed, plan.dims, settings.block)
     centre, width = sample_range(job)
-    factor = _LONGEST_DISTANCE / (gaussian.norm * settings.block * width)
+    factor = coordinate_factor(gaussian, width)
     candidates = settings.candidates(job.current.height, job.current.width)
     budget = plan.points(candidates)
     if settings.is_assisted:

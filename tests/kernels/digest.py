@@ -1,0 +1,31 @@
+"""Prints a hash of results that pass through every vector kernel. `test_machines` runs it on other targets."""
+
+import hashlib
+
+import numpy as np
+
+import blockmatch as bm
+from tests.clips import moving_texture
+
+
+def digest():
+    rng, total = np.random.default_rng(0), hashlib.sha256()
+    frames = (moving_texture(2, 53, 75) + rng.integers(0, 20, (2, 53, 75))).astype(np.uint8)
+    frames[1, :20, :20] = rng.integers(0, 2, (20, 20)) * 255  # costly blocks, which reach the coarse level
+    deep = frames.astype(np.uint16) * 257
+    for pair, settings in [
+        (frames, {"radius": "full"}),
+        (frames, {"method": "exact", "radius": "full", "subpel": 4, "overlap": 8}),
+        (frames, {"method": "full", "radius": 20, "block": 13, "cost": "sad"}),
+        (frames, {"method": "full", "radius": 9, "block": 8, "cost": "satd"}),
+        (deep, {"radius": "full", "block": 7, "assist": False}),
+    ]:
+        field = bm.estimate(pair[1], pair[0], **settings)
+        predicted = bm.compensate(pair[0], field)
+        for part in (field.vectors, field.costs, field.confidence, predicted, bm.psnr(pair[1], predicted)):
+            total.update(np.asarray(part).tobytes())
+    return total.hexdigest()
+
+
+if __name__ == "__main__":
+    print(digest())
