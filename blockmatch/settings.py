@@ -23,7 +23,11 @@ MAX_MIX = 8
 MAX_BLOCK_DIMS = 256
 
 # SRS on video; docs/srs.md says why.
-_VIDEO_SRS: dict[str, Any] = {"c": 4.0, "c_prime": 1.0, "probability": 0.5, "dims": 6}
+_VIDEO_SRS: dict[str, dict[str, Any]] = {
+    "srs12": {"c": 4.0, "budget": 0.02, "c_prime": 1.0},
+    "srs1": {"c": 4.0, "budget": 0.02},
+    "srs2": {"c": 1.0, "probability": 0.5, "dims": 4},
+}
 
 
 @dataclass(frozen=True)
@@ -148,7 +152,11 @@ class Settings:
 
         honoured = [name for name in METHODS[self.method].options if name != "assist"]
         given = {name: getattr(self, name) for name in honoured if getattr(self, name) is not None}
-        defaults = {name: value for name, value in _VIDEO_SRS.items() if name in honoured}
+        defaults = dict(_VIDEO_SRS[self.method])
+        if "c" in given:  # a chosen ratio also sets the early stop, as published
+            defaults.pop("c_prime", None)
+        if "dims" in given:  # the budget follows from them
+            defaults.pop("budget", None)
         return plan_srs(self.method, **defaults | given)
 
     def with_method(self, method: str) -> "Settings":
