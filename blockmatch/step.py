@@ -6,10 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from blockmatch.io.frame import Frame
+from blockmatch.motion.camera import Camera, fit_camera
 from blockmatch.motion.compensation import predict_plane
+from blockmatch.motion.cuts import is_cut
 from blockmatch.motion.quality import bits_per_pixel, mean_squared_error, psnr_of_error, structural_similarity
 from blockmatch.search.field import MotionField
+from blockmatch.search.job import Context
 from blockmatch.search.prepared import PreparedFrame
+from blockmatch.search.stages import find_field
+from blockmatch.settings import resolve_settings
 
 
 @dataclass(eq=False, repr=False)
@@ -60,7 +65,30 @@ class Step:
 
     @cached_property
     def cut(self) -> bool:
-        return False
+        """Whether the frame and its nearest reference show different scenes."""
+        return is_cut(*self._lumas, self.still_mse)
+
+    @cached_property
+    def camera(self) -> Camera | None:
+        """The camera's motion between the frame and its nearest reference; None across a cut."""
+        return None if self.cut else fit_camera(self._nearest_field, self._lumas)
+
+    @property
+    def _lumas(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.frame, self.references[0].luma
+
+    @cached_property
+    def _nearest_field(self) -> MotionField:
+        """The real frame's motion into its nearest reference, which `field` need not hold for every block."""
+        settings = self.field.settings
+        if not settings.forecast and not self.field.references.any():
+            return self.field
+        quick = resolve_settings(
+            "fast", block=settings.block, radius=settings.radius,
+            direction="next" if settings.direction == "next" else None,
+        )  # fmt: skip
+        current, reference = (PreparedFrame(luma, self.source.bit_depth, quick.block) for luma in self._lumas)
+        return find_field(current, [reference], quick, Context())
 
     def predicted_planes(self) -> tuple[np.ndarray, ...]:
         """The prediction in colour, laid out like `source.planes()`: chroma follows the luma's vectors."""

@@ -1,0 +1,147 @@
+"""The camera's shift, rotation and zoom, fitted to the blocks that move together.
+
+Points and vectors are complex numbers here, with points counted from the frame's centre. A camera then
+gives the point p the vector `shift + turn * p`.
+"""
+
+import cmath
+import dataclasses
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from blockmatch.kernels.align import align_patches
+from blockmatch.search.field import MotionField, checked_field
+from blockmatch.search.prepared import read_only_flat
+
+_TRUSTED = 0.25  # the confidence from which a block has a vote
+_MOST_VOTERS = 400
+_FEWEST_FOR_TURN = 6
+_POLISHED_TOLERANCE = 0.3  # pixels
+_REWEIGHTINGS = 4
+
+
+@dataclass(frozen=True)
+class Camera:
+    """How the background moves on screen from the earlier of two frames to the later."""
+
+    dx: float  # pixels to the right, at the frame's centre
+    dy: float  # pixels down
+    rotation: float  # degrees clockwise
+    zoom: float  # above 1 when things grow
+    residual: float  # the mean length in pixels of the motion that the camera does not explain
+    support: float  # the share of all blocks that can be trusted and move with the camera
+    frame_shape: tuple[int, int]
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """(2, 3) float64: takes (x, y, 1) in the earlier frame to its place in the later one."""
+        gain, centre = cmath.rect(self.zoom, math.radians(self.rotation)), _centre(self.frame_shape)
+        offset = centre * (1 - gain) + complex(self.dx, self.dy)
+        return np.array([[gain.real, -gain.imag, offset.real], [gain.imag, gain.real, offset.imag]]) + 0.0
+
+    def as_dict(self) -> dict[str, float]:
+        return {name: value for name, value in dataclasses.asdict(self).items() if name != "frame_shape"}
+
+
+def camera_motion(field: MotionField) -> Camera:
+    """The camera's motion between a frame and its nearest reference, from the field alone.
+
+    It is only as fine as the vectors, so search with `subpel=4`, or use `Step.camera`.
+    """
+    return fit_camera(checked_field(field)[0])
+
+
+def fit_camera(field: MotionField, lumas: tuple[np.ndarray, np.ndarray] | None = None) -> Camera:
+    """With `lumas`, the frame and the field's only reference, the fit is finer than the vectors."""
+    settings, centre = field.settings, _centre(field.frame_shape)
+    points, confidence = _as_complex(field.centres()) - centre, field.confidence.ravel()
+    distances = field.references.ravel() + 1  # in frames; motion is taken as steady over them
+    vectors = _as_complex(field.vectors) / distances
+    known = distances <= settings.refs  # a long-term reference may be any distance away
+    trusted = known & (confidence >= _TRUSTED)
+
+    voters = _voters(trusted, distances)
+    votes, tolerance = vectors[voters], max(0.75 / settings.subpel, _POLISHED_TOLERANCE)
+    if lumas is not None:
+        polished, settled = _polish(lumas, points[voters] + centre, votes)
+        if 3 * settled.sum() > len(votes):
+            voters, votes, tolerance = voters[settled], polished[settled], _POLISHED_TOLERANCE
+    shift, turn = _fit(points[voters], votes, tolerance)
+
+    def leftover() -> np.ndarray:
+        """What rounding to the search's step cannot account for."""
+        gaps = np.abs(_as_pairs(vectors - shift - turn * points))
+        return np.hypot(*np.where(gaps > 0.75 / settings.subpel + 0.125, gaps, 0).T)
+
+    if _is_lone_subject(points[trusted & (leftover() == 0)], vectors, centre):
+        shift = turn = 0j
+    remaining = leftover()
+    residual, support = (remaining * trusted).mean(), (trusted & (remaining == 0)).mean()
+    gain = 1 + turn
+    if settings.direction != "next":  # the vectors point back in time
+        shift, gain = -shift / gain, 1 / gain
+    numbers = shift.real, shift.imag, math.degrees(cmath.phase(gain)), abs(gain), residual, support
+    dx, dy, rotation, zoom, residual, support = (round(float(number), 9) + 0.0 for number in numbers)
+    return Camera(dx, dy, rotation, zoom, residual, support, field.frame_shape)
+
+
+def _centre(shape: tuple[int, int]) -> complex:
+    return complex(shape[1] - 1, shape[0] - 1) / 2
+
+
+def _as_complex(pairs: np.ndarray) -> np.ndarray:
+    return pairs.astype(np.float64).view(np.complex128).ravel()
+
+
+def _as_pairs(numbers: np.ndarray) -> np.ndarray:
+    return numbers.view(np.float64).reshape(-1, 2)
+
+
+def _voters(trusted: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    """An even spread of the trusted blocks, from the nearest references that hold a fifth of them."""
+    counts = np.cumsum(np.bincount(distances[trusted], minlength=1))
+    voters = np.flatnonzero(trusted & (distances <= np.searchsorted(counts, counts[-1] / 5)))
+    return voters[np.linspace(0, len(voters) - 1, min(len(voters), _MOST_VOTERS)).astype(int)]
+
+
+def _polish(
+    lumas: tuple[np.ndarray, np.ndarray], centres: np.ndarray, vectors: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    current, reference = (read_only_flat(luma).reshape(luma.shape) for luma in lumas)
+    polished, settled = vectors.copy(), np.empty(len(vectors), bool)
+    align_patches(current, reference, _as_pairs(centres), _as_pairs(polished), settled)
+    return polished, settled
+
+
+def _fit(points: np.ndarray, vectors: np.ndarray, tolerance: float) -> tuple[complex, complex]:
+    """The shift and turn of the largest group that moves as one, to within `tolerance` pixels."""
+    import cv2
+
+    if len(points) < _FEWEST_FOR_TURN:
+        return complex(*np.median(_as_pairs(vectors), axis=0)) if len(points) else 0j, 0j
+    matrix, _ = cv2.estimateAffinePartial2D(
+        _as_pairs(points), _as_pairs(points + vectors), ransacReprojThreshold=tolerance, confidence=0.9999
+    )
+    if matrix is None or not 0.5 < np.hypot(*matrix[:, 0]) < 2:  # the matches have nothing in common
+        return 0j, 0j
+    shift, turn = complex(*matrix[:, 2]), complex(*matrix[:, 0]) - 1
+    for _ in range(_REWEIGHTINGS):
+        # Tukey's weights, widened where depth or blur keeps even the best third from agreeing closely.
+        gaps = np.abs(vectors - shift - turn * points)
+        limit = max(2 * tolerance, 3 * np.partition(gaps, len(gaps) // 3)[len(gaps) // 3])
+        weights = np.maximum(1 - (gaps / limit) ** 2, 0) ** 2
+        weights /= weights.sum()
+        middle, mean = weights @ points, weights @ vectors
+        arms = points - middle
+        turn = (weights * arms.conj()) @ (vectors - mean) / max(weights @ np.abs(arms) ** 2, 1)
+        shift = mean - turn * middle
+    return shift, turn
+
+
+def _is_lone_subject(agreeing: np.ndarray, vectors: np.ndarray, centre: complex) -> bool:
+    """Whether the only evidence is one compact thing, moving over ground too plain to vote."""
+    if len(agreeing) == 0 or (vectors == 0).mean() <= 0.5:
+        return False
+    return bool(np.ptp(agreeing.real) < centre.real and np.ptp(agreeing.imag) < centre.imag)
