@@ -10,7 +10,7 @@ import numpy as np
 from blockmatch import ann
 from blockmatch.ann.arrays import one_thread
 from blockmatch.io.vector_files import read_vectors
-from blockmatch.report.ann_scores import Judge, Trial
+from blockmatch.report.ann_scores import Judge, Score, Trial
 
 _PUBLISHED_RATIOS = {"srs12": 1.84, "srs1": 1.21}
 _SRS_SEEDS = 200
@@ -79,7 +79,7 @@ def _recalls(judge: Judge) -> list[dict[str, Any]]:
 
 
 def _ranking(judge: Judge) -> list[dict[str, Any]]:
-    scores = []
+    scores: list[Score] = []
     for name in ann.INDEX_NAMES:
         shortlist = _SHORT_SHORTLIST if "shortlist" in ann.parameters_of(name) else None
         scores += judge.run(Trial(name, {}, [shortlist]))

@@ -32,7 +32,7 @@ class Model(ABC):
         """One row of code for each vector. The codes of separate calls may be concatenated."""
         vectors = checked_vectors(vectors, "vectors", len(self.centre))
         dtype, width = self._code_layout()
-        codes = np.empty((len(vectors), width), dtype)
+        codes: np.ndarray = np.empty((len(vectors), width), dtype)
         for rows in chunks(len(vectors), max(256, len(self.centre))):
             codes[rows] = self._encode(vectors[rows])
         return codes
@@ -59,7 +59,7 @@ class Model(ABC):
                     scores = buffer[: sizes[q]]
                     self._score(codes, probe, ranges[q], scores)
                     best = np.partition(scores, wanted - 1)[:wanted]
-                    take_best(scores, ranges[q], best[-1], np.count_nonzero(best == best[-1]), ids[q])
+                    take_best(scores, ranges[q], best[-1], int(np.count_nonzero(best == best[-1])), ids[q])
         return ids
 
     def _owns(self, codes: np.ndarray) -> bool:

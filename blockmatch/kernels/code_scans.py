@@ -8,9 +8,11 @@ from numba.extending import intrinsic
 from blockmatch.kernels.jit import inlined, kernel, lean_kernel
 
 
-@intrinsic
-def _popcount(typing_context: Any, word: Any) -> Any:
+def _define_popcount(typing_context: Any, word: Any) -> Any:
     return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+_popcount: Any = intrinsic(_define_popcount)
 
 
 @inlined

@@ -9,6 +9,7 @@ import numpy as np
 from blockmatch.kernels.jit import helper, inlined, kernel
 
 NOBODY = 2**62  # the id in an unfilled place; it loses every tie
+_SHORT = 48  # a heap this short is kept fully sorted, worst first, which is quicker
 ANY_ORDER = {"reassoc", "contract"}  # lets sums vectorise, and leaves infinities meaningful
 
 
@@ -29,7 +30,7 @@ def _replace_worst(distances: np.ndarray, ids: np.ndarray, size: int, distance: 
     place = 0
     while 2 * place + 1 < size:
         left, right = np.uint64(2 * place + 1), np.uint64(min(2 * place + 2, size - 1))
-        child = right if _before(distances[left], ids[left], distances[right], ids[right]) else left
+        child = left + np.uint64(_before(distances[left], ids[left], distances[right], ids[right]))
         if not _before(distance, point, distances[child], ids[child]):
             break
         distances[place], ids[place] = distances[child], ids[child]
@@ -39,12 +40,27 @@ def _replace_worst(distances: np.ndarray, ids: np.ndarray, size: int, distance: 
 
 @inlined
 def offer(distances: np.ndarray, ids: np.ndarray, distance: float, point: int) -> None:
-    if _before(distance, point, distances[0], ids[0]):
+    if not _before(distance, point, distances[0], ids[0]):
+        return
+    if len(ids) > _SHORT:
         _replace_worst(distances, ids, len(ids), distance, point)
+        return
+    place = np.uint64(0)
+    for i in range(1, len(ids)):
+        if distance > distances[i] or (distance == distances[i] and point > ids[i]):
+            break
+        distances[place], ids[place] = distances[i], ids[i]
+        place = np.uint64(i)
+    distances[place], ids[place] = distance, point
 
 
 @helper
 def sort_heap(distances: np.ndarray, ids: np.ndarray) -> None:
+    if len(ids) <= _SHORT:
+        for i in range(len(ids) // 2):
+            distances[i], distances[-1 - i] = distances[-1 - i], distances[i]
+            ids[i], ids[-1 - i] = ids[-1 - i], ids[i]
+        return
     for last in range(len(ids) - 1, 0, -1):
         distance, point = distances[last], ids[last]
         distances[last], ids[last] = distances[0], ids[0]

@@ -69,7 +69,7 @@ def _kth_smallest(values: np.ndarray, count: int, k: int) -> float:
         below, above, total = low, high, 0
         for i in range(count):
             bits = np.float64(values[i]).view(np.int64)
-            total += bits <= pivot
+            total += 1 if bits <= pivot else 0
             below = max(below, bits if bits <= pivot else low)
             above = min(above, high if bits <= pivot else bits)
         low, high = (low, below) if total >= k else (above, high)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from blockmatch.kernels.jit import helper, inlined, kernel
 from blockmatch.kernels.neighbours import ANY_ORDER, NOBODY, clear, offer, sort_heap, squared_distance
@@ -51,6 +52,19 @@ def _leaf_distances(tree: KdTree, node: int, leaf: int, query: np.ndarray, out: 
             out[i] += gap * gap
 
 
+@inlined
+def _offer_leaf(distances: np.ndarray, ids: np.ndarray, found: np.ndarray, found_ids: np.ndarray) -> None:
+    # Few points pass, so gather them as bits instead of branching on each.
+    worst, passed = np.float32(found[0]), np.uint64(0)
+    for i in range(LEAF):
+        passed |= np.uint64(distances[i] <= worst) << np.uint64(i)
+    while passed:
+        place = np.int64(trailing_zeros(passed))  # type: ignore[call-arg]
+        passed &= passed - np.uint64(1)
+        if place < len(ids):
+            offer(found, found_ids, np.float64(distances[place]), np.int64(ids[place]))  # type: ignore[arg-type]
+
+
 @helper
 def _nearest_projected(
     tree: KdTree, query: np.ndarray, limit: float, found: np.ndarray, found_ids: np.ndarray,
@@ -88,11 +102,7 @@ def _nearest_projected(
                 continue
         else:
             _leaf_distances(tree, node, first, query, scratch)
-            worst = found[0]
-            for i in range(min(LEAF, len(tree.ids) - first * LEAF)):
-                if scratch[i] <= worst:
-                    offer(found, found_ids, np.float64(scratch[i]), np.int64(tree.ids[first * LEAF + i]))  # type: ignore[arg-type]
-                    worst = found[0]
+            _offer_leaf(scratch, tree.ids[first * LEAF :], found, found_ids)
         while depth > 0 and bounds[depth - 1] > found[0]:
             depth -= 1
         if depth == 0:
