@@ -60,6 +60,11 @@ class MotionField:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"confidence_source": self.confidence}
 
+    def _repr_png_(self) -> bytes:
+        from blockmatch.drawing import notebook_png
+
+        return notebook_png(self)
+
     def __repr__(self) -> str:
         (rows, cols), (height, width) = self.costs.shape, self.frame_shape
         return f"<MotionField: {rows} rows of {cols} blocks over {width}x{height}, by {self.settings.method}>"

@@ -1,0 +1,116 @@
+"""The table of export formats: what a worker makes of a step, and how the caller writes those records."""
+
+import dataclasses
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from blockmatch.io import vector_formats
+from blockmatch.io.csv_file import CsvFile
+from blockmatch.io.motion_writer import MotionRow, motion_row, write_motion
+from blockmatch.io.output_sets import FrameFiles, Target
+from blockmatch.motion.camera import Camera
+from blockmatch.motion.flow import flow_from_field
+from blockmatch.step import Step
+
+# A frame's number, and its record. A frame with no vectors has None.
+Records = Iterable[tuple[int, Any]]
+
+_CAMERA_COLUMNS = [each.name for each in dataclasses.fields(Camera) if each.name != "frame_shape"]
+
+
+class Format(NamedTuple):
+    suffix: str
+    record: Callable[[Step], Any]  # runs on the workers, so it and its result must pickle
+    write: Callable[[Records, Target, "Format"], list[Path]]
+    preset: str | None = None
+    is_flow: bool = False
+    absent: bytes | None = None  # the file for a frame with no vectors
+
+    @property
+    def has_file_per_frame(self) -> bool:
+        return self.write is _write_frame_files
+
+
+def _npz_row(step: Step) -> MotionRow:
+    return motion_row(step.field, step.index, step.time, step.reference_frames)
+
+
+def _table(step: Step) -> np.ndarray:
+    return vector_formats.vector_table(step.field, [index - step.index for index in step.reference_frames])
+
+
+def _ffmpeg_lines(step: Step) -> bytes:
+    return vector_formats.ffmpeg_lines(_table(step), step.index)
+
+
+def _mv_extractor_file(step: Step) -> bytes:
+    return vector_formats.npy_bytes(_table(step))
+
+
+def _flow(step: Step) -> np.ndarray:
+    return flow_from_field(step.field, step.frame, step.references[0].luma)
+
+
+def _flo_file(step: Step) -> bytes:
+    return vector_formats.flo_bytes(_flow(step))
+
+
+def _kitti_file(step: Step) -> bytes:
+    from blockmatch.io.pictures import png_bytes
+
+    return png_bytes(vector_formats.kitti_samples(_flow(step)))
+
+
+def _camera_row(step: Step) -> dict[str, Any]:
+    camera = step.camera.as_dict() if step.camera else {}
+    row = {"frame": step.index, "time": round(step.time, 6), "reference": step.reference_frames[0]}
+    return row | {"cut": int(step.cut)} | {name: camera.get(name) for name in _CAMERA_COLUMNS}
+
+
+def _present(records: Records) -> Iterable[Any]:
+    return (record for _, record in records if record is not None)
+
+
+def _write_npz(records: Records, target: Target, _: Format) -> list[Path]:
+    return write_motion(_present(records), target)
+
+
+def _write_ffmpeg_csv(records: Records, target: Target, _: Format) -> list[Path]:
+    with target.file() as output, output.path.open("wb") as file:
+        file.write(vector_formats.FFMPEG_HEADER)
+        file.writelines(_present(records))
+    return [target.path]
+
+
+def _write_camera_csv(records: Records, target: Target, _: Format) -> list[Path]:
+    with target.file() as output, CsvFile(output.path) as file:
+        for row in _present(records):
+            file.write(row)
+    return [target.path]
+
+
+def _write_frame_files(records: Records, target: Target, kind: Format) -> list[Path]:
+    with FrameFiles(target, kind.suffix) as files:
+        for index, record in records:
+            if data := record or kind.absent:
+                files.write(index, data)
+    return files.paths
+
+
+# Where two formats share an ending, the first is the one that the ending picks.
+FORMATS = {
+    "npz": Format(".npz", _npz_row, _write_npz),
+    "ffmpeg-csv": Format(".csv", _ffmpeg_lines, _write_ffmpeg_csv),
+    "mv-extractor": Format(
+        ".npy",
+        _mv_extractor_file,
+        _write_frame_files,
+        absent=vector_formats.npy_bytes(vector_formats.NO_VECTORS),
+    ),
+    "flo": Format(".flo", _flo_file, _write_frame_files, "motion", is_flow=True),
+    "kitti": Format(".png", _kitti_file, _write_frame_files, "motion", is_flow=True),
+    "camera": Format(".csv", _camera_row, _write_camera_csv, "motion"),
+}

@@ -1,0 +1,60 @@
+"""Writing our `.npz` of motion fields, a frame at a time."""
+
+import itertools
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from blockmatch.io.array_archive import ArchiveWriter
+from blockmatch.io.motion_file import FORMAT_VERSION, NO_FRAME, reference_columns
+from blockmatch.io.output_sets import SegmentFiles, Target
+from blockmatch.search.field import MotionField
+from blockmatch.settings import Settings
+
+
+class MotionRow(NamedTuple):
+    """One frame's share of the file."""
+
+    settings: Settings
+    frame_shape: tuple[int, int]
+    bit_depth: int
+    arrays: dict[str, np.ndarray]
+
+
+def motion_row(field: MotionField, index: int, time: float, reference_frames: Sequence[int]) -> MotionRow:
+    padding = [NO_FRAME] * (reference_columns(field.settings) - len(reference_frames))
+    arrays = {
+        "frames": np.array(index, np.int64),
+        "times": np.array(time, np.float64),
+        "reference_frames": np.array([*reference_frames, *padding], np.int64),
+        "vectors": field.vectors,
+        "costs": field.costs,
+        "references": field.references.astype(np.int8),
+        "confidence": field.confidence,
+    }
+    if mix := field.mix:
+        arrays["mix_vectors"], arrays["mix_weights"] = mix.vectors, mix.weights
+        arrays["mix_references"] = mix.references.astype(np.int8)
+    return MotionRow(field.settings, field.frame_shape, field.bit_depth, arrays)
+
+
+def write_motion(rows: Iterable[MotionRow], target: Target) -> list[Path]:
+    """Write a file for each run of rows with one frame size and depth."""
+    with SegmentFiles(target) as files:
+        for (shape, depth), segment in itertools.groupby(rows, lambda row: (row.frame_shape, row.bit_depth)):
+            with ArchiveWriter(files.add()) as archive:
+                for row in segment:
+                    archive.append(row.arrays)
+                described = json.dumps(row.settings.as_dict() | {"threads": None})  # they change no result
+                archive.finish(
+                    {
+                        "format_version": FORMAT_VERSION,
+                        "settings": described,
+                        "frame_shape": shape,
+                        "bit_depth": depth,
+                    }
+                )
+    return files.paths

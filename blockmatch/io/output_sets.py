@@ -1,0 +1,101 @@
+"""Outputs of several files, which appear together and only when all are whole."""
+
+import contextlib
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from blockmatch.errors import OutputError, SettingsError
+from blockmatch.io.safe_write import PathLike, SafeFolder, SafeOutput
+
+
+class Target(NamedTuple):
+    """Where the user wants an output, and what it may not replace."""
+
+    path: Path
+    overwrite: bool
+    inputs: Sequence[PathLike]
+    is_folder: bool
+
+    def file(self) -> SafeOutput:
+        if self.is_folder:
+            raise OutputError(f"{self.path} names a folder, and a file is needed")
+        return SafeOutput(self.path, overwrite=self.overwrite, inputs=self.inputs)
+
+
+def target_for(path: PathLike, overwrite: bool, inputs: Sequence[PathLike]) -> Target:
+    if not isinstance(path, str | os.PathLike) or os.fspath(path) in ("", "-"):
+        raise SettingsError(f"the output must be the path of a file or a folder, not {path!r}")
+    return Target(Path(path), overwrite, inputs, names_folder(path))
+
+
+def names_folder(path: PathLike) -> bool:
+    """Whether a path is a folder already, or ends in a slash."""
+    return os.fspath(path).endswith(("/", os.sep)) or os.path.isdir(path)  # noqa: PTH112
+
+
+class SegmentFiles(contextlib.ExitStack):
+    """`clip.npz`, then `clip.segment1.npz` and so on for each change of frame size or depth."""
+
+    def __init__(self, target: Target) -> None:
+        super().__init__()
+        self._target, self._first = target, target.file()
+        self.paths: list[Path] = []
+
+    def add(self) -> Path:
+        """Return the temporary path of the next file."""
+        path = self._target.path
+        if self.paths:
+            path = path.with_stem(f"{path.stem}.segment{len(self.paths)}")
+        output = self._target._replace(path=path).file() if self.paths else self._first
+        self.paths.append(path)
+        return self.enter_context(output).path
+
+
+class FrameFiles(SafeFolder):
+    """A file per frame: `out/000007.png` for the target `out`, and `out_000007.png` for `out.png`.
+
+    If `out.png` gets only one frame, that file is `out.png` itself.
+    """
+
+    def __init__(self, target: Target, suffix: str) -> None:
+        path = target.path
+        is_folder = target.is_folder or path.suffix.lower() != suffix
+        self._named = None if is_folder else target.file().target
+        self._prefix, self._suffix = ("", suffix) if is_folder else (f"{path.stem}_", path.suffix)
+        self.paths: list[Path] = []
+        super().__init__(path if is_folder else path.parent, overwrite=target.overwrite, inputs=target.inputs)
+
+    def __enter__(self) -> Self:
+        self._check_numbered()
+        return super().__enter__()
+
+    def write(self, index: int, data: Any) -> None:
+        name = f"{self._prefix}{index:06d}{self._suffix}"
+        (self.path / name).write_bytes(data)
+        self.paths.append(self.target / name)
+
+    def _check_numbered(self) -> None:
+        ours = re.compile(rf"{re.escape(self._prefix)}\d{{6,}}{re.escape(self._suffix)}")
+        for path in sorted(self.target.iterdir()) if self.target.exists() else ():
+            if ours.fullmatch(path.name):
+                self._check_replaceable(path)
+
+    def _check_target(self) -> None:
+        if self._named is None:
+            super()._check_target()
+
+    def _publish(self) -> None:
+        if self._named and len(self.paths) == 1:
+            (self.path / self.paths[0].name).rename(self.path / self._named.name)
+            self.paths[0] = self._named
+        super()._publish()
+
+
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(exist_ok=True)
+    except OSError as error:
+        raise OutputError(f"cannot make the folder {path}: {error.strerror}") from error

@@ -1,0 +1,60 @@
+"""Motion in the layouts of other tools: FFmpeg's CSV, mv-extractor's arrays, `.flo` and KITTI's PNG."""
+
+import io
+import struct
+from collections.abc import Sequence
+
+import numpy as np
+
+from blockmatch.search.field import MotionField
+
+FFMPEG_HEADER = b"framenum,source,blockw,blockh,srcx,srcy,dstx,dsty,flags,motion_x,motion_y,motion_scale\n"
+NO_VECTORS = np.empty((0, 10), np.int32)
+
+_FLO_MAGIC = 202021.25
+_KITTI_STEPS, _KITTI_ZERO = 64, 32768
+
+
+def vector_table(field: MotionField, reference_offsets: Sequence[int]) -> np.ndarray:
+    """int32 (N, 10): source, w, h, src_x, src_y, dst_x, dst_y, motion_x, motion_y, motion_scale.
+
+    Blocks come row by row, each with a line for every match that it uses.
+    """
+    settings, mix = field.settings, field.mix
+    vectors = np.stack([field.vectors, *(mix.vectors if mix else ())], axis=2)
+    references = np.stack([field.references, *(mix.references if mix else ())], axis=2)
+    rows, cols = np.indices(references.shape)[:2] * settings.step + settings.block // 2
+    table = np.empty((*references.shape, 10), np.int32)
+    table[..., 0] = np.asarray(reference_offsets)[references]
+    table[..., 1:3] = settings.block
+    table[..., 5], table[..., 6] = cols, rows
+    table[..., 7:9] = np.rint(vectors * settings.subpel)
+    table[..., 9] = settings.subpel
+    table[..., 3:5] = table[..., 5:7] + np.trunc(table[..., 7:9] / settings.subpel)  # as C divides
+    is_used = np.ones(references.shape, bool)
+    if mix:
+        is_used[..., 1:] = np.moveaxis(mix.weights[1:], 0, -1) != 0
+    return table[is_used]
+
+
+def ffmpeg_lines(table: np.ndarray, index: int) -> bytes:
+    line = b"%d," % (index + 1) + b"%d," * 7 + b"0x0,%d,%d,%d\n"
+    return line * len(table) % tuple(table.ravel().tolist())
+
+
+def npy_bytes(array: np.ndarray) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, array)
+    return buffer.getvalue()
+
+
+def flo_bytes(flow: np.ndarray) -> bytes:
+    return struct.pack("<fii", _FLO_MAGIC, flow.shape[1], flow.shape[0]) + flow.astype("<f4").tobytes()
+
+
+def kitti_samples(flow: np.ndarray) -> np.ndarray:
+    """uint16 (H, W, 3): u, v and valid. Flow of 512 pixels or more does not fit, and is marked invalid."""
+    stored = np.rint(flow * _KITTI_STEPS) + _KITTI_ZERO
+    fits = (stored >= 0) & (stored < 2 * _KITTI_ZERO)
+    valid = fits[..., :1] & fits[..., 1:]
+    return np.concatenate([np.where(valid, stored, _KITTI_ZERO), valid], axis=-1).astype(np.uint16)

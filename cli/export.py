@@ -1,0 +1,71 @@
+"""`blockmatch export`."""
+
+import contextlib
+from typing import Annotated, Any, Literal
+
+import typer
+
+from blockmatch.errors import InputError, OutputError, SettingsError
+
+from .options import READING, SEARCH, Overwrite, source_from, with_options
+from .outputs import report_written, search_from
+from .terminal import note, progress_bar
+
+
+@with_options(search=SEARCH, reading=READING)
+def export(
+    inputs: Annotated[
+        list[str], typer.Argument(metavar="INPUT...", help="One input as for predict, or several clips.")
+    ],
+    search: dict[str, Any],
+    reading: dict[str, Any],
+    output: Annotated[
+        str,
+        typer.Option(
+            "--output", "-o", metavar="OUT", help="A file, or a folder for several clips or frames."
+        ),
+    ],
+    named: Annotated[
+        Literal["npz", "ffmpeg-csv", "mv-extractor", "flo", "kitti", "camera"] | None,
+        typer.Option("--format", help="Default: by the output's ending (.npz, .csv, .npy, .flo, .png)."),
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Share the work among this Dask cluster's workers.")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Save motion vectors, dense flow or camera motion. Flow and camera use the motion preset."""
+    from blockmatch.cluster import connect
+    from blockmatch.exporting import Export, choose_format, export_settings, is_one_clip, outputs_in
+    from blockmatch.io.output_sets import make_folder, target_for
+
+    target, is_batch = target_for(output, overwrite, ()), not is_one_clip(inputs)
+    if is_batch and target.path.suffix and not target.is_folder:
+        raise SettingsError(
+            f"several clips need a folder as the output, not {output}; end its name with a slash"
+        )
+    name = choose_format(target._replace(is_folder=target.is_folder or is_batch), named)
+    settings = export_settings(name, search_from(search))
+
+    def save(source: str | list[str], path: str, client: Any) -> None:
+        with (
+            Export(source, path, name, settings, overwrite=overwrite, client=client, reading=reading) as job,
+            progress_bar(job.run.clip.name, job.run.expected_steps) as advance,
+        ):
+            paths = job.write(advance)
+        report_written(paths, name, job.run.clip.problems)
+
+    with connect(scheduler) if scheduler else contextlib.nullcontext() as client:
+        if not is_batch:
+            save(source_from(inputs), output, client)
+            return
+        outputs, failures = outputs_in(target.path, inputs, name), 0
+        make_folder(target.path)
+        for source, path in zip(inputs, outputs, strict=True):
+            try:
+                save(source, path, client)
+            except (InputError, OutputError, SettingsError) as error:  # one bad clip must not cost the rest
+                note(f"error: {error}" if source in str(error) else f"error: {source}: {error}")
+                failures += 1
+    if failures:
+        raise InputError(f"{failures} of {len(inputs)} clips were not exported")
