@@ -11,6 +11,8 @@ import typer
 from blockmatch.ann.names import INDEX_NAMES, METRICS
 from blockmatch.errors import SettingsError
 
+from .terminal import print_table, say
+
 if TYPE_CHECKING:
     from blockmatch.report.ann_scores import Score
 
@@ -95,7 +97,7 @@ def ann(
         results = [dataclasses.asdict(score) for score in scores]
         typer.echo(json.dumps({"input": job, "settings": settings, "results": results}, indent=2))
     else:
-        _print_table(scores, title)
+        _print_scores(scores, title)
     if plot:
         with output:
             plot_recall(scores, output.path, k=k, title=title)
@@ -113,17 +115,11 @@ def _parse(kind: Callable[[str], Any], **options: str | None) -> dict[str, list[
     return parsed
 
 
-def _print_table(scores: Sequence["Score"], title: str) -> None:
-    from rich import box
-    from rich.console import Console
+def _print_scores(scores: Sequence["Score"], title: str) -> None:
     from rich.filesize import decimal
-    from rich.table import Column, Table
 
-    figures = ("ratio", "recall", "build s", "queries/s", "compared", "size")
-    columns = [Column(name, justify="right", no_wrap=True, min_width=7) for name in figures]
-    table = Table(Column("index", overflow="fold"), *columns, box=box.SIMPLE_HEAD, show_edge=False, padding=0)
-    for score in scores:
-        table.add_row(
+    rows = [
+        [
             " ".join([score.index, *(f"{name}={value}" for name, value in score.parameters.items())]),
             "-" if score.ratio is None else f"{score.ratio:.3f}",
             f"{score.recall:.3f}",
@@ -131,8 +127,10 @@ def _print_table(scores: Sequence["Score"], title: str) -> None:
             f"{score.queries_per_s:,.0f}",
             f"{score.comparisons_per_query:,.1f}",
             decimal(score.index_bytes),
-        )
-    console = Console(markup=False, highlight=False)
-    console.print(title, table)
+        ]
+        for score in scores
+    ]
+    say(title)
+    print_table(["index", "ratio", "recall", "build s", "queries/s", "compared", "size"], rows)
     for line in dict.fromkeys(f"{score.index}: {score.guarantee}" for score in scores if score.guarantee):
-        console.print(line, soft_wrap=True)
+        say(line)

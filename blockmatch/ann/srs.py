@@ -5,7 +5,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from blockmatch.ann.arrays import centred, chunks, mean_of, one_thread, principal_axes, sample_rows
+from blockmatch.ann.arrays import centred, chunks, mean_of, principal_axes, sample_rows
 from blockmatch.ann.checks import check_memory
 from blockmatch.ann.index import Index
 from blockmatch.ann.srs_plan import plan_srs
@@ -49,8 +49,7 @@ class Srs2(Index):
         sample = sample_rows(vectors, 1000, random)
         centre = mean_of(sample)
         # Turning the projected space changes no distance in it, and makes the tree's boxes tighter.
-        with one_thread():
-            matrix = matrix @ principal_axes(centred(sample, centre) @ matrix)
+        matrix = matrix @ principal_axes(centred(sample, centre) @ matrix)
         projection = Projection(centre, matrix.astype(np.float32))
         return projection, _build_tree(projection.apply(vectors))
 
