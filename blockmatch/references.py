@@ -1,15 +1,22 @@
 """Choosing each frame's references: the stage before the search."""
 
 import itertools
+import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from blockmatch.errors import InputError
 from blockmatch.io.frame import Frame
+from blockmatch.memory import _bytes_per_frame
 from blockmatch.search.prepared import PreparedFrame
 from blockmatch.settings import Settings
+
+LONG_TERM_FRAMES = 16
+_DECODED_PLANES = 4  # a stored frame's luma, and its picture in full colour
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +39,20 @@ def frames_needed(settings: Settings) -> int:
 
 
 def most_references(settings: Settings) -> int:
-    return settings.refs * (2 if settings.direction == "both" else 1) + settings.long_term
+    """The memory that references take at most, counted in frames that are prepared and indexed."""
+    if not settings.long_term:
+        return settings.refs * (2 if settings.direction == "both" else 1)
+    side = 1024  # the ratio hardly varies with the size
+    stored = LONG_TERM_FRAMES * _DECODED_PLANES * side**2 / _bytes_per_frame(settings, side, side, 8)
+    return settings.refs + 1 + math.ceil(stored)
 
 
 def plan_tasks(frames: Iterable[Held], settings: Settings, fixed: Held | None) -> Iterator[Task]:
     """The tasks of one segment, in which all frames have the same size and depth."""
     if fixed is not None:
         return _against_fixed(frames, fixed)
+    if settings.long_term:
+        return _with_long_term(frames, settings)
     before = 2 if settings.forecast else 0 if settings.direction == "next" else settings.refs
     after = 0 if settings.direction == "previous" else settings.refs
     return _against_neighbours(frames, before, after, 2 if settings.forecast else min(before, 1))
@@ -69,3 +83,32 @@ def _against_neighbours(
         if len(past) >= fewest_before:
             yield Task(current, [*past, *ahead], len(past) if before and after else None)
         past.appendleft(current)
+
+
+def _with_long_term(frames: Iterable[Held], settings: Settings) -> Iterator[Task]:
+    """The previous frames, and then the most similar of the stored frames before those."""
+    from blockmatch.search.long_term import SceneStore
+
+    store: SceneStore[Frame] | None = None
+    past: deque[Held] = deque()
+    signatures: deque[np.ndarray] = deque()  # of the current frame and `past`
+    recalled: list[Held] = []
+    for current in frames:
+        store = store or SceneStore(current.frame.luma, LONG_TERM_FRAMES, settings.seed)
+        signatures.appendleft(store.sign(current.frame.luma))
+        if len(past) > settings.refs:
+            recalled.append(past.pop())
+            store.add(recalled[-1].frame, signatures.pop(), signatures[-1])
+            frame = store.most_like(signatures[0])
+            # The store holds bare frames, so only these two still have their indexes.
+            recalled = [held for held in recalled if held.frame is frame] or [_held_like(current, frame)]
+        if past:
+            yield Task(current, [*past, *recalled])
+        past.appendleft(current)
+
+
+def _held_like(other: Held, frame: Frame) -> Held:
+    # A margin is the one for blocks 16 pixels narrower than itself.
+    return Held(
+        frame, [PreparedFrame(frame.luma, frame.bit_depth, each.margin - 16) for each in other.prepared]
+    )
