@@ -1,0 +1,48 @@
+"""The real, predicted and error pictures of a report, as data URLs."""
+
+import base64
+import io
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from blockmatch.step import Step
+
+ERROR_GAIN = 4
+_LONGEST_SIDE = 720
+
+
+def worth_showing(mse: Any, still_mse: Any) -> Any:
+    """Highest where motion matters most, so not on a cut or in a still scene. Takes numbers or arrays."""
+    return (still_mse + 1) / (mse + 1)
+
+
+def picture_set(steps: Sequence[Step], labels: Sequence[str]) -> dict[str, Any]:
+    """One frame, and each step's prediction of it."""
+    real, peak = steps[0].frame, (1 << steps[0].source.bit_depth) - 1
+    return {
+        "frame": steps[0].index,
+        "real": _data_url(real, peak),
+        "predictions": [
+            {
+                "label": label,
+                "psnr": step.psnr if math.isfinite(step.psnr) else None,
+                "predicted": _data_url(step.predicted, peak),
+                "error": _data_url(
+                    np.maximum(real, step.predicted) - np.minimum(real, step.predicted), peak / ERROR_GAIN
+                ),
+            }
+            for step, label in zip(steps, labels, strict=True)
+        ],
+    }
+
+
+def _data_url(plane: np.ndarray, white: float) -> str:
+    from PIL import Image
+
+    levels = np.rint(np.arange(np.iinfo(plane.dtype).max + 1) * (255 / white)).clip(0, 255).astype(np.uint8)
+    picture = Image.fromarray(levels.take(plane)).reduce(-(-max(plane.shape) // _LONGEST_SIDE))
+    picture.save(buffer := io.BytesIO(), "JPEG", quality=85)
+    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
