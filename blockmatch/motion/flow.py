@@ -1,11 +1,118 @@
-"""Dense flow grown from block matches."""
+"""Dense flow grown from block matches, from a coarse level of a pyramid down to single pixels.
+
+At each level small patches settle on sub-pixel vectors and vote for each pixel's flow, which is then
+refined. The block matches carry what a pyramid loses: small things that move far.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
+from blockmatch.errors import LimitError
+from blockmatch.kernels.floats import LANES
+from blockmatch.kernels.patches import SIDE, Views, agreeing_vectors, match_patches, spread_patches
+from blockmatch.kernels.pyramid import MARGIN, Shape, double_flow, fill_picture, halve_picture, interleave
+from blockmatch.kernels.variational import RING_LINES, RING_ROWS, refine_flow
+from blockmatch.memory import available_bytes
 from blockmatch.search.field import MotionField
+from blockmatch.search.prepared import aligned_empty, read_only_flat
+
+
+class _Effort(NamedTuple):
+    passes: int  # over the patches
+    stride: int  # between patches
+    warps: int
+    sweeps: int  # for each warp
+    smoothness: float
+
+
+_EFFORTS = _Effort(0, 0, 1, 3, 0.5), _Effort(1, 4, 2, 3, 1.0), _Effort(2, 3, 2, 4, 1.0)  # finest level first
+_SMALL_LEVEL = 128 * 128  # pixels; so few get the most effort
+_SHORTEST_SIDE = 12
+_SEEDED_LEVELS = 3  # above these, a patch covers many blocks
+_BYTES_PER_PIXEL = 32
+_NEGLIGIBLE_PIXELS = 2**22
+NO_SEEDS = np.full((1, 1, 2), np.nan, np.float32)
 
 
 def flow_from_field(field: MotionField, current: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    """(H, W, 2) float32: where each pixel of the luma `current` lies in `reference`, less its own place."""
-    rows, cols = (np.arange(extent) // field.settings.step for extent in current.shape)
-    return field.vectors[rows[:, None], cols]
+    """(H, W, 2) float32: how far each pixel of the luma `current` goes to its place in `reference`.
+
+    The flow stays within the field's radius.
+    """
+    seeds = np.empty_like(field.vectors)
+    agreeing_vectors(field.vectors, seeds)
+    return grow_flow(current, reference, field.settings.reach(*current.shape), seeds, field.settings.step)
+
+
+def grow_flow(
+    first: np.ndarray, second: np.ndarray, reach: int, seeds: np.ndarray = NO_SEEDS, seed_step: int = 1
+) -> np.ndarray:
+    """The flow between two lumas of one shape, offered the block vectors `seeds`."""
+    _check_memory(*first.shape)
+    levels = _pyramid(first, second)
+    ring = aligned_empty(RING_ROWS * RING_LINES * levels[0].shape.pitch, np.float32)
+    for level, views in reversed(list(enumerate(levels))):
+        shape = views.shape
+        if level + 1 < len(levels):
+            coarser = levels.pop()
+            double_flow(coarser.shape, coarser.u, shape, views.u)
+            double_flow(coarser.shape, coarser.v, shape, views.v)
+        is_small = shape.width * shape.height <= _SMALL_LEVEL or min(first.shape) < 2 * _SHORTEST_SIDE
+        effort = _EFFORTS[-1 if is_small else min(level, len(_EFFORTS) - 1)]
+        if effort.passes:
+            offered = (seeds if level < _SEEDED_LEVELS else NO_SEEDS) / 2**level
+            _vote(views, effort, offered, seed_step / 2**level)
+        for _ in range(effort.warps):
+            refine_flow(views, effort.smoothness, effort.sweeps, ring)
+    flow = np.empty((*first.shape, 2), np.float32)
+    interleave(views.shape, views.u, views.v, float(reach), flow.reshape(-1))
+    return flow
+
+
+def _check_memory(height: int, width: int) -> None:
+    pixels = (height + 2 * MARGIN) * (width + 2 * MARGIN)
+    if pixels > _NEGLIGIBLE_PIXELS and (needed := pixels * _BYTES_PER_PIXEL) > (free := available_bytes()):
+        raise LimitError(
+            f"the flow of {width}x{height} frames needs {needed / 1e9:.2f} GB of memory "
+            f"and {free / 1e9:.2f} GB is free"
+        )
+
+
+def empty_views(height: int, width: int) -> Views:
+    """Pictures yet to be filled, and zero flow."""
+    shape = Shape(width, height, -(-width // LANES) * LANES + 2 * MARGIN)
+    planes = aligned_empty(4 * shape.pitch * (height + 2 * MARGIN), np.float32).reshape(4, -1)
+    planes[2:] = 0
+    return Views(shape, *planes)
+
+
+def _pyramid(first: np.ndarray, second: np.ndarray) -> list[Views]:
+    (height, width), (darkest, span) = first.shape, _range(first, second)
+    levels = [empty_views(height, width)]
+    for luma, plane in ((first, levels[0].first), (second, levels[0].second)):
+        fill_picture(levels[0].shape, read_only_flat(luma), darkest, 255 / span, plane)
+    while min(height, width) >= 2 * _SHORTEST_SIDE:
+        height, width = (height + 1) // 2, (width + 1) // 2
+        finer, half = levels[-1], empty_views(height, width)
+        halve_picture(finer.shape, finer.first, half.shape, half.first)
+        halve_picture(finer.shape, finer.second, half.shape, half.second)
+        levels.append(half)
+    return levels
+
+
+def _range(*lumas: np.ndarray) -> tuple[float, float]:
+    """The darkest sample and the span of nearly all, so that neither depth nor a hot pixel sets the scale."""
+    gap = int(lumas[0].size ** 0.5) // 48 | 1
+    samples = np.sort(np.concatenate([luma[::gap, ::gap].ravel() for luma in lumas]))
+    darkest, brightest = float(samples[len(samples) // 1000]), float(samples[-1 - len(samples) // 1000])
+    whole = max(int(luma.max()) for luma in lumas) - min(int(luma.min()) for luma in lumas)
+    return darkest, max(brightest - darkest, whole / 64, 1)
+
+
+def _vote(views: Views, effort: _Effort, seeds: np.ndarray, seed_step: float) -> None:
+    rows, cols = (max(0, -(-(side - SIDE) // effort.stride)) + 1 for side in views.shape[1::-1])
+    patches = np.empty((rows, cols, 2), np.float32)
+    for number in range(effort.passes):
+        match_patches(views, effort.stride, seeds, seed_step, number > 0, patches)
+    spread_patches(views, effort.stride, patches, aligned_empty(len(views.u), np.float32))
