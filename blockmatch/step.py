@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from blockmatch.search.job import Context
 from blockmatch.search.prepared import PreparedFrame
 from blockmatch.search.stages import find_field
 from blockmatch.settings import resolve_settings
+
+if TYPE_CHECKING:
+    from blockmatch.motion.foreground import Foreground
 
 
 @dataclass(eq=False, repr=False)
@@ -72,6 +76,13 @@ class Step:
     def camera(self) -> Camera | None:
         """The camera's motion between the frame and its nearest reference; None across a cut."""
         return None if self.cut else fit_camera(self._nearest_field, self._lumas)
+
+    @cached_property
+    def foreground(self) -> "Foreground | None":
+        """What moves unlike the camera, on this frame's pixels; None across a cut."""
+        from blockmatch.motion.foreground import find_foreground
+
+        return find_foreground(self._nearest_field, self.camera, *self._lumas) if self.camera else None
 
     @property
     def _lumas(self) -> tuple[np.ndarray, np.ndarray]:

@@ -1,8 +1,8 @@
-"""The float32 vector operations that dense flow needs beyond `simd`."""
+"""The float32 vector operations that flow and camera motion need beyond `simd`."""
 
 from typing import Any
 
-from blockmatch.kernels.simd import F32, Code, Value
+from blockmatch.kernels.simd import F32, Code, Memory, Value
 
 LANES = 16
 
@@ -46,3 +46,16 @@ def only(where: Value, value: Value) -> Value:
 def columns(code: Code, first: Value) -> Value:
     """The x of each lane of a span."""
     return code.zeros(F32, LANES).like([float(lane) for lane in range(LANES)]) + first
+
+
+def store_totals(sums: Memory, at: int, parts: list[Value]) -> None:
+    """Store the sum of each vector of 8 or 16 lanes. Whole fours are written, so leave room."""
+
+    def pair_up(a: Value, b: Value) -> Value:
+        return a.pick([0, 2, 8, 10, 4, 6, 12, 14], b) + a.pick([1, 3, 9, 11, 5, 7, 13, 15], b)
+
+    eights = [sum(others, first) for first, *others in (part.split(8) for part in parts)]
+    for start in range(0, len(parts), 4):
+        a, b, c, d = (eights[min(start + number, len(parts) - 1)] for number in range(4))
+        low, high = pair_up(pair_up(a, b), pair_up(c, d)).split(4)
+        sums.store(at + start, low + high)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockmatch.kernels.floats import blend, fused, over
+from blockmatch.kernels.floats import blend, fused, over, store_totals
 from blockmatch.kernels.jit import inlined, lean_kernel
 from blockmatch.kernels.pyramid import MARGIN, Shape, address
 from blockmatch.kernels.simd import Code, Memory, Value, stack_array, vector_code
@@ -54,16 +54,6 @@ class _Fit(NamedTuple):
     pull_y: float
 
 
-def _store_totals(sums: Memory, at: int, parts: list[Value]) -> None:
-    """Store the sum of each of four vectors."""
-
-    def pair_up(a: Value, b: Value) -> Value:
-        return a.pick([0, 2, 8, 10, 4, 6, 12, 14], b) + a.pick([1, 3, 9, 11, 5, 7, 13, 15], b)
-
-    low, high = pair_up(pair_up(parts[0], parts[1]), pair_up(parts[2], parts[3])).split(4)
-    sums.store(at, low + high)
-
-
 def _dot(a: list[Value], b: list[Value]) -> Value:
     halves = [a[0] * b[0], a[1] * b[1]]
     for row in range(2, SIDE):
@@ -83,8 +73,7 @@ def _take_slopes(code: Code, slopes: Memory, sums: Memory, first: Memory, at: Va
     gy = [first.load(start + pitch, SIDE) - first.load(start - pitch, SIDE) for start in starts]
     for row, slope in enumerate(gx + gy):
         slopes.store(row * SIDE, slope)
-    _store_totals(sums, 0, [_dot(gx, gx), _dot(gx, gy), _dot(gy, gy), _total(gx)])
-    _store_totals(sums, 4, [_total(gy)] * 4)
+    store_totals(sums, 0, [_dot(gx, gx), _dot(gx, gy), _dot(gy, gy), _total(gx), _total(gy)])
 
 
 def _errors(
@@ -106,7 +95,7 @@ def _compare(
     errors = _errors(first, at, second, there, pitch, across, down)
     gradients = [slopes.load(row * SIDE, SIDE) for row in range(2 * SIDE)]
     parts = [_dot(errors, errors), _total(errors), _dot(errors, gradients), _dot(errors, gradients[SIDE:])]
-    _store_totals(sums, 8, parts)
+    store_totals(sums, 8, parts)
 
 
 @inlined

@@ -16,9 +16,11 @@ from blockmatch.search.field import MotionField, checked_field
 from blockmatch.search.prepared import read_only_flat
 
 _TRUSTED = 0.25  # the confidence from which a block has a vote
-_MOST_VOTERS = 400
+_MOST_VOTERS = 600
 _FEWEST_FOR_TURN = 6
-_POLISHED_TOLERANCE = 0.3  # pixels
+_FINEST_TOLERANCE = 0.3  # pixels
+_MOST_DOUBT = 1.2  # pixels; pure noise gives 2
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 _REWEIGHTINGS = 4
 
 
@@ -31,7 +33,7 @@ class Camera:
     rotation: float  # degrees clockwise
     zoom: float  # above 1 when things grow
     residual: float  # the mean length in pixels of the motion that the camera does not explain
-    support: float  # the share of all blocks that can be trusted and move with the camera
+    support: float  # the share of the frame that has clear matches and moves with the camera
     frame_shape: tuple[int, int]
 
     @property
@@ -56,34 +58,31 @@ def camera_motion(field: MotionField) -> Camera:
 def fit_camera(field: MotionField, lumas: tuple[np.ndarray, np.ndarray] | None = None) -> Camera:
     """With `lumas`, the frame and the field's only reference, the fit is finer than the vectors."""
     settings, centre = field.settings, _centre(field.frame_shape)
-    points, confidence = _as_complex(field.centres()) - centre, field.confidence.ravel()
+    points = _as_complex(field.centres()) - centre
     distances = field.references.ravel() + 1  # in frames; motion is taken as steady over them
     vectors = _as_complex(field.vectors) / distances
     known = distances <= settings.refs  # a long-term reference may be any distance away
-    trusted = known & (confidence >= _TRUSTED)
+    trusted = known & (field.confidence.ravel() >= _TRUSTED)
+    rounding = max(0.75 / settings.subpel, _FINEST_TOLERANCE)
 
-    voters = _voters(trusted, distances)
-    votes, tolerance = vectors[voters], max(0.75 / settings.subpel, _POLISHED_TOLERANCE)
-    if lumas is not None:
-        polished, settled = _polish(lumas, points[voters] + centre, votes)
-        if 3 * settled.sum() > len(votes):
-            voters, votes, tolerance = voters[settled], polished[settled], _POLISHED_TOLERANCE
+    voters = _spread(_from_nearest(trusted, distances))
+    votes, tolerance = vectors[voters], rounding
+    if lumas and len((polished := _polished_votes(lumas, points + centre, vectors))[0]) >= _FEWEST_FOR_TURN:
+        (voters, votes), tolerance = polished, _FINEST_TOLERANCE
     shift, turn = _fit(points[voters], votes, tolerance)
+    agreeing = np.abs(votes - shift - turn * points[voters]) <= 2 * tolerance
+    if _is_lone_subject(points[voters][agreeing], vectors, centre):
+        shift, turn, agreeing = 0j, 0j, np.abs(votes) <= 2 * tolerance
 
-    def leftover() -> np.ndarray:
-        """What rounding to the search's step cannot account for."""
-        gaps = np.abs(_as_pairs(vectors - shift - turn * points))
-        return np.hypot(*np.where(gaps > 0.75 / settings.subpel + 0.125, gaps, 0).T)
-
-    if _is_lone_subject(points[trusted & (leftover() == 0)], vectors, centre):
-        shift = turn = 0j
-    remaining = leftover()
-    residual, support = (remaining * trusted).mean(), (trusted & (remaining == 0)).mean()
+    # A gap that rounding to the search's step could cause is no motion.
+    gaps = np.abs(_as_pairs(vectors - shift - turn * points))
+    residual = np.hypot(*np.where(gaps > rounding + 0.125, gaps, 0).T)[trusted].sum() / len(points)
+    support = agreeing.sum() / min(len(points), _MOST_VOTERS)
     gain = 1 + turn
     if settings.direction != "next":  # the vectors point back in time
         shift, gain = -shift / gain, 1 / gain
     numbers = shift.real, shift.imag, math.degrees(cmath.phase(gain)), abs(gain), residual, support
-    dx, dy, rotation, zoom, residual, support = (round(float(number), 9) + 0.0 for number in numbers)
+    dx, dy, rotation, zoom, residual, support = (round(float(number), 6) + 0.0 for number in numbers)
     return Camera(dx, dy, rotation, zoom, residual, support, field.frame_shape)
 
 
@@ -99,20 +98,38 @@ def _as_pairs(numbers: np.ndarray) -> np.ndarray:
     return numbers.view(np.float64).reshape(-1, 2)
 
 
-def _voters(trusted: np.ndarray, distances: np.ndarray) -> np.ndarray:
-    """An even spread of the trusted blocks, from the nearest references that hold a fifth of them."""
+def _spread(eligible: np.ndarray) -> np.ndarray:
+    """The numbers of the eligible blocks among an even scatter of all."""
+    count = len(eligible)
+    if count <= _MOST_VOTERS:
+        return np.flatnonzero(eligible)
+    # One from each run of blocks, at an offset that never falls into step with the rows.
+    runs = np.arange(_MOST_VOTERS)
+    scatter = ((runs + runs**2 * _GOLDEN_RATIO % 1) * count / _MOST_VOTERS).astype(int)
+    return scatter[eligible[scatter]]
+
+
+def _from_nearest(trusted: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    """The trusted blocks of the nearest references that hold a fifth of them."""
     counts = np.cumsum(np.bincount(distances[trusted], minlength=1))
-    voters = np.flatnonzero(trusted & (distances <= np.searchsorted(counts, counts[-1] / 5)))
-    return voters[np.linspace(0, len(voters) - 1, min(len(voters), _MOST_VOTERS)).astype(int)]
+    return trusted & (distances <= np.searchsorted(counts, counts[-1] / 5))
 
 
-def _polish(
+def _polished_votes(
     lumas: tuple[np.ndarray, np.ndarray], centres: np.ndarray, vectors: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    current, reference = (read_only_flat(luma).reshape(luma.shape) for luma in lumas)
-    polished, settled = vectors.copy(), np.empty(len(vectors), bool)
-    align_patches(current, reference, _as_pairs(centres), _as_pairs(polished), settled)
-    return polished, settled
+    """The blocks that settle on a clear match, and those matches.
+
+    Each starts from its own vector and from zero, since a change of exposure sends the search astray.
+    """
+    blocks = _spread(np.ones(len(vectors), bool))
+    twice = np.tile(centres[blocks], 2)
+    polished, doubts = np.append(vectors[blocks], np.zeros(len(blocks))), np.empty(len(twice))
+    current, reference = map(read_only_flat, lumas)
+    align_patches(current, reference, lumas[0].shape[1], _as_pairs(twice), _as_pairs(polished), doubts)
+    doubts = doubts.reshape(2, -1)
+    is_clear = doubts.min(axis=0) <= _MOST_DOUBT
+    return blocks[is_clear], np.choose(doubts.argmin(axis=0), polished.reshape(2, -1))[is_clear]
 
 
 def _fit(points: np.ndarray, vectors: np.ndarray, tolerance: float) -> tuple[complex, complex]:

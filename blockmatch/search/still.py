@@ -1,0 +1,57 @@
+"""Which blocks are worth searching.
+
+A quick search of a few blocks shows what staying still costs where nothing moves: that is the noise.
+Judging it from the costs of the zero vector alone would take a pan for noise.
+"""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from blockmatch.kernels.site import COST, NO_COST, Pair
+from blockmatch.search import predictive
+from blockmatch.search.job import Job
+from blockmatch.search.refine import refine_matches
+
+_PROBES = 64
+_CHANCE_GAIN = 1.5  # searching pure noise lowers the cost by less than this
+_NOISE_QUANTILE = 0.75
+_ABOVE_NOISE = 2.0
+_MOST_MISSED = 0.04  # of the probes may move and yet pass for still; this catches slow pans
+
+
+class _Probe(Job):
+    """The job's search, on blocks spread thinly over the frame."""
+
+    def __init__(self, job: Job) -> None:
+        height, width = job.current.luma.shape
+        self._step = max(job.settings.step, math.isqrt(height * width // _PROBES))
+        ceilings = np.full((-(-height // self._step), -(-width // self._step)), NO_COST)
+        settings = (
+            dataclasses.replace(job.settings, smoothness=0) if job.settings.smoothness else job.settings
+        )
+        super().__init__(job.current, job.reference, settings, ceilings, job.context, job.work)
+
+    def pair(self, subpel: int = 1) -> Pair:
+        return super().pair(subpel)._replace(step=self._step)
+
+
+def moving_blocks(job: Job) -> np.ndarray:
+    """(rows, cols) bool: the blocks that differ from the reference by more than its noise."""
+    costs = job.still_matches()[..., COST]
+    job.work.comparisons += costs.size
+    return costs > _highest_still_cost(_Probe(job))
+
+
+def _highest_still_cost(probe: _Probe) -> float:
+    costs, matches = probe.still_matches()[..., COST], predictive.search(probe)
+    if probe.settings.subpel > 1 and matches[..., COST].any():
+        refine_matches([probe], matches, np.zeros(costs.shape, np.int32), np.ones(costs.shape, bool))
+    is_moving = costs > _CHANCE_GAIN * matches[..., COST]
+    quiet, moving = np.sort(costs[~is_moving]), np.sort(costs[is_moving])
+    if len(quiet) <= len(moving):  # the camera is moving
+        return 0
+    highest = _ABOVE_NOISE * quiet[int(_NOISE_QUANTILE * len(quiet))]
+    missed = int(_MOST_MISSED * costs.size)
+    return min(highest, moving[missed] - 1) if missed < len(moving) else highest
