@@ -28,6 +28,7 @@ _VIDEO_SRS: dict[str, dict[str, Any]] = {
     "srs1": {"c": 4.0, "budget": 0.02},
     "srs2": {"c": 1.0, "probability": 0.5, "dims": 4},
 }
+_WIDE_RADIUS, _WIDE_BUDGET = 128, 0.005
 
 
 @dataclass(frozen=True)
@@ -148,6 +149,10 @@ class Settings:
 
     def srs_plan(self) -> "SrsPlan":
         """The SRS parameters that these settings lead to."""
+        return self._srs_plan
+
+    @functools.cached_property
+    def _srs_plan(self) -> "SrsPlan":
         from blockmatch.ann.srs_plan import plan_srs
 
         honoured = [name for name in METHODS[self.method].options if name != "assist"]
@@ -155,6 +160,8 @@ class Settings:
         defaults = dict(_VIDEO_SRS[self.method])
         if "c" in given:  # a chosen ratio also sets the early stop, as published
             defaults.pop("c_prime", None)
+        if "budget" in defaults and self.reach(_WIDE_RADIUS, _WIDE_RADIUS) == _WIDE_RADIUS:
+            defaults["budget"] = _WIDE_BUDGET
         if "dims" in given:  # the budget follows from them
             defaults.pop("budget", None)
         return plan_srs(self.method, **defaults | given)

@@ -6,7 +6,11 @@ import math
 import numpy as np
 
 HADAMARD = np.array([[1, 1, 1, 1], [1, -1, 1, -1], [1, 1, -1, -1], [1, -1, -1, 1]])
-HEVC_TAPS = {1: (-1, 4, -10, 58, 17, -5, 1, 0), 2: (-1, 4, -11, 40, 40, -11, 4, -1), 3: (0, 1, -5, 17, 58, -10, 4, -1)}
+HEVC_TAPS = {
+    1: (-1, 4, -10, 58, 17, -5, 1, 0),
+    2: (-1, 4, -11, 40, 40, -11, 4, -1),
+    3: (0, 1, -5, 17, 58, -10, 4, -1),
+}
 
 
 def cost(a, b, name="ssd"):
@@ -79,7 +83,10 @@ def srs(block, candidates, weights, factor, theta, budget):
     """
 
     def project(pixels):
-        return np.floor(np.tensordot(weights, pixels - 128, 2).astype(np.float32) * np.float32(factor) + np.float32(32768.5))
+        return np.floor(
+            np.tensordot(weights, pixels - 128, 2).astype(np.float32) * np.float32(factor)
+            + np.float32(32768.5)
+        )
 
     projected = [((project(each) - project(block)).astype(np.int64) ** 2).sum() for each in candidates]
     best, comparisons = math.inf, 0

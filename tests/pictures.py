@@ -1,9 +1,17 @@
 """Frames that stress the kernels, for property-based tests."""
 
+from unittest import mock
+
 import numpy as np
 from hypothesis import strategies as st
 
+from blockmatch.search import projected
 from tests.clips import texture
+
+
+def regrouping_always():
+    """Small frames then take the path meant for wide windows on large ones."""
+    return mock.patch.multiple(projected, _WIDE_WINDOW=0, _MANY_WINDOWS=0)
 
 
 def _picture(style, rng, shape, peak):
@@ -25,5 +33,7 @@ def frame_sets(draw, size, bits=8, count=2, slack=20):
     rng = np.random.default_rng(draw(st.integers(0, 2**16)))
     style = st.sampled_from(["smooth", "noise", "extremes", "flat", "ties"])
     styles = [draw(style)] * count if draw(st.booleans()) else [draw(style) for _ in range(count)]
-    frames = [np.roll(_picture(each, rng, shape, 2**bits - 1), rng.integers(-3, 4, 2), (0, 1)) for each in styles]
+    frames = [
+        np.roll(_picture(each, rng, shape, 2**bits - 1), rng.integers(-3, 4, 2), (0, 1)) for each in styles
+    ]
     return [frame.astype(np.uint8 if bits == 8 else np.uint16) for frame in frames]

@@ -23,7 +23,9 @@ def test_psnr_is_not_capped():
 
 
 def test_psnr_peaks_and_wide_sums():
-    assert bm.psnr(*np.full((2, 9, 9), [[[512]], [[513]]], np.uint16), bit_depth=10) == pytest.approx(60.20, abs=0.005)
+    assert bm.psnr(*np.full((2, 9, 9), [[[512]], [[513]]], np.uint16), bit_depth=10) == pytest.approx(
+        60.20, abs=0.005
+    )
     assert bm.psnr(np.zeros((2160, 3840), np.uint8), np.full((2160, 3840), 255, np.uint8)) == 0
 
 
@@ -47,7 +49,9 @@ def test_confidence_survives_a_reused_buffer_and_pickling():
     buffer = PREVIOUS.copy()
     field = bm.estimate(CURRENT, buffer)
     buffer[:] = 0
-    assert np.array_equal(pickle.loads(pickle.dumps(field)).confidence, bm.estimate(CURRENT, PREVIOUS).confidence)
+    assert np.array_equal(
+        pickle.loads(pickle.dumps(field)).confidence, bm.estimate(CURRENT, PREVIOUS).confidence
+    )
 
 
 @pytest.mark.parametrize(
@@ -68,7 +72,8 @@ def test_unusable_frames_are_named(current, reference, message):
 
 
 @pytest.mark.parametrize(
-    ("references", "settings"), [(17, {}), (3, {"refs": 2}), (1, {"forecast": True}), (1, {"model": object()})]
+    ("references", "settings"),
+    [(17, {}), (3, {"refs": 2}), (1, {"forecast": True}), (1, {"model": object()})],
 )
 def test_settings_that_a_pair_cannot_honour(references, settings):
     with pytest.raises(bm.SettingsError):
@@ -77,7 +82,11 @@ def test_settings_that_a_pair_cannot_honour(references, settings):
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("vectors", np.full((5, 7, 2), np.nan)), ("vectors", np.zeros((4, 7, 2))), ("references", np.ones((5, 7)))],
+    [
+        ("vectors", np.full((5, 7, 2), np.nan)),
+        ("vectors", np.zeros((4, 7, 2))),
+        ("references", np.ones((5, 7))),
+    ],
 )
 def test_an_edited_field_never_reaches_a_kernel_unchecked(name, value):
     field = bm.estimate(CURRENT, PREVIOUS)

@@ -65,7 +65,9 @@ def test_the_codec_does_not_matter(tmp_path):
     ],
 )
 def test_depth_and_range_are_kept(levels, options, expected, tmp_path):
-    (step,) = bm.predict(write_clip(tmp_path / "a.mkv", [np.full((32, 32), level) for level in levels], **options))
+    (step,) = bm.predict(
+        write_clip(tmp_path / "a.mkv", [np.full((32, 32), level) for level in levels], **options)
+    )
     assert step.psnr == pytest.approx(expected, abs=0.005)
 
 

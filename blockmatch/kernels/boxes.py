@@ -130,4 +130,10 @@ def near_positions(
         point, at = query.load(pair, 1).pick([0] * TILE).view(I16), tile + pair_offsets.item(pair)
         for row, total in enumerate(totals):
             total.value += _length(kind, point.op("ssub.sat", words.load(at + pitch * row, TILE).view(I16)))
-    return _within(totals, limit, distances, 0)
+    # Most tiles hold nothing, and one comparison of the minima shows it.
+    nearest, found = totals[0].value, Variable(code.integer(0))
+    for total in totals[1:]:
+        nearest = nearest.op("umin", total.value)
+    with code.builder.if_then(code.integer(1).at_most(nearest.at_most(limit).bit_mask()).raw):
+        found.value = _within(totals, limit, distances, 0)
+    return found.value

@@ -1,63 +1,98 @@
 """Predictive search: neighbours' vectors, then descent, with the effort spent where the error is."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from blockmatch.kernels.coarse import COARSE_BLOCK, coarse_vector
 from blockmatch.kernels.cost import STAGED_LENGTH
-from blockmatch.kernels.jit import lean_kernel
+from blockmatch.kernels.jit import inlined, lean_kernel
 from blockmatch.kernels.kind import Kind
 from blockmatch.kernels.simd import stack_array
 from blockmatch.kernels.site import (
     COST,
+    Match,
     Pair,
     better_of,
+    cost_at,
     open_site,
+    prefetch_next_row,
     store_match,
     stored_match,
 )
 from blockmatch.kernels.walk import (
-    CORNERS,
     CROSS,
     NO_MATCH,
     SQUARE,
     TRAIL_LENGTH,
+    Walker,
     clear_trail,
     descend,
     propose,
-    propose_around,
     propose_neighbour,
     score,
     start_walk,
     with_best,
 )
 
+_SCOUT_SPACING = 64  # pixels between the blocks that consult the coarse level on the first pass
+
+
+class Effort(NamedTuple):
+    """Shares of the frame's mean cost above which a block earns each step. PSNR hangs on the costly blocks."""
+
+    descend: float
+    revisit: float
+    jump: float
+
+
+@inlined
+def _jump(walker: Walker, coarse: np.ndarray, shift: int) -> Walker:
+    """Descend from the coarse level's vector, which finds motion that no neighbour has."""
+    pair, best = walker.site.pair, walker.best
+    if min(pair.width, pair.height) < COARSE_BLOCK:
+        return walker
+    dx, dy = coarse_vector(walker.site, coarse, shift)
+    if max(abs(dx - best.dx), abs(dy - best.dy)) <= 2:
+        return walker
+    walker = score(propose(with_best(walker, NO_MATCH), dx, dy))
+    if walker.best.cost < 4 * best.cost:
+        walker = descend(walker, CROSS, 1)
+    return with_best(walker, better_of(best, walker.best.dx, walker.best.dy, walker.best.cost))
+
 
 @lean_kernel
 def first_pass(
-    kind: Kind, pair: Pair, ceilings: np.ndarray, matches: np.ndarray, descend_above: float
+    kind: Kind,
+    pair: Pair,
+    ceilings: np.ndarray,
+    matches: np.ndarray,
+    coarse: np.ndarray,
+    shift: int,
+    effort: Effort,
 ) -> int:
-    """Fill `matches`, which starts at zero, in raster order. Returns the number of comparisons.
-
-    A block with a negative ceiling gets the zero vector. Descent is skipped where the cost is already under
-    `descend_above` times the mean so far, since PSNR hangs on the costly blocks.
-    """
+    """Fill `matches`, which starts at zero, in raster order. Returns the number of comparisons."""
     staged, trail = stack_array(STAGED_LENGTH, np.int16), stack_array(TRAIL_LENGTH, np.int64)
     clear_trail(trail)
     rows, cols, _ = matches.shape
-    comparisons, total = 0, 0.0
+    comparisons, total, spacing = rows * cols, 0.0, max(1, _SCOUT_SPACING // pair.step)
     for row in range(rows):
+        scout = spacing // 2 if row % spacing == min(spacing // 2, rows // 2) else -1
         for col in range(cols):
-            number = row * cols + col
-            walker = propose(
-                start_walk(open_site(kind, pair, staged, row, col), trail, number, NO_MATCH, None), 0, 0
-            )
-            if ceilings[row, col] >= 0:
+            number, is_wanted = row * cols + col, ceilings[row, col] >= 0
+            site = open_site(kind, pair, staged, row, col)
+            prefetch_next_row(site)
+            walker = start_walk(site, trail, number, Match(0, 0, cost_at(site, 0, 0)), None)
+            if is_wanted and walker.best.cost > 0:
                 walker = propose_neighbour(walker, matches, row, col - 1)
                 walker = propose_neighbour(walker, matches, row - 1, col)
                 walker = propose_neighbour(walker, matches, row - 1, col + 1)
-            walker = score(walker)
-            if ceilings[row, col] >= 0 and walker.best.cost * number >= descend_above * total:
-                walker = descend(walker, CROSS, 1)
+                walker = score(walker)
+                if walker.best.cost * number > effort.descend * total or number == 0:
+                    walker = descend(walker, CROSS, 1)
+                    if col == scout and walker.best.cost > 0:
+                        walker = _jump(walker, coarse, shift)
+            scout += spacing * (col == scout)
             store_match(matches, row, col, walker.best)
             comparisons += walker.scored
             total += walker.best.cost
@@ -66,14 +101,16 @@ def first_pass(
 
 @lean_kernel
 def revisit(
-    kind: Kind, pair: Pair, ceilings: np.ndarray, matches: np.ndarray, coarse: np.ndarray, shift: int,
-    backwards: bool, revisit_above: float, coarse_above: float,
-) -> int:  # fmt: skip
-    """Improve the blocks that cost more than `revisit_above` times the mean. Returns the comparisons.
-
-    They try their neighbours' vectors and descend. Above `coarse_above` times the mean they also descend
-    from the coarse level's vector, which finds motion that no neighbour has.
-    """
+    kind: Kind,
+    pair: Pair,
+    ceilings: np.ndarray,
+    matches: np.ndarray,
+    coarse: np.ndarray,
+    shift: int,
+    effort: Effort,
+    way: int,
+) -> int:
+    """Improve the costly blocks, in raster order if `way` is 1 and backwards if -1. Returns the comparisons."""
     staged, trail = stack_array(STAGED_LENGTH, np.int16), stack_array(TRAIL_LENGTH, np.int64)
     clear_trail(trail)
     rows, cols, _ = matches.shape
@@ -82,31 +119,22 @@ def revisit(
         for col in range(cols):
             total += matches[row, col, COST]
     mean, comparisons = total / (rows * cols), 0
-    has_coarse_level = min(pair.width, pair.height) >= COARSE_BLOCK
     for turn in range(rows):
-        row = rows - 1 - turn if backwards else turn
+        row = turn if way > 0 else rows - 1 - turn
         for place in range(cols):
-            col = cols - 1 - place if backwards else place
-            best = stored_match(matches, row, col)
-            if best.cost <= revisit_above * mean or ceilings[row, col] < 0:
+            col = place if way > 0 else cols - 1 - place
+            start = stored_match(matches, row, col)
+            if start.cost <= effort.revisit * mean or ceilings[row, col] < 0:
                 continue
-            walker = start_walk(open_site(kind, pair, staged, row, col), trail, row * cols + col, best, None)
-            for side in range(len(SQUARE)):
-                walker = propose_neighbour(walker, matches, row + SQUARE[side, 1], col + SQUARE[side, 0])
+            walker = start_walk(open_site(kind, pair, staged, row, col), trail, row * cols + col, start, None)
+            walker = propose_neighbour(walker, matches, row, col - way)
+            for side in range(-1, 2):
+                walker = propose_neighbour(walker, matches, row - way, col + side)
             walker = score(walker)
-            if walker.best.cost < best.cost:
+            if walker.best.cost < start.cost or start.cost > effort.jump * mean:
                 walker = descend(walker, SQUARE, 1)
-            else:
-                walker = score(propose_around(walker, best.dx, best.dy, CORNERS, 1))
-                if walker.best.cost < best.cost:
-                    walker = descend(walker, SQUARE, 1)
-            best = walker.best
-            if has_coarse_level and best.cost > coarse_above * mean:
-                dx, dy = coarse_vector(walker.site, coarse, shift)
-                walker = score(propose(with_best(walker, NO_MATCH), dx, dy))
-                if walker.best.cost < 4 * best.cost:
-                    walker = descend(walker, CROSS, 1)
-                best = better_of(best, walker.best.dx, walker.best.dy, walker.best.cost)
-            store_match(matches, row, col, best)
+            if walker.best.cost > effort.jump * mean:
+                walker = _jump(walker, coarse, shift)
+            store_match(matches, row, col, walker.best)
             comparisons += walker.scored
     return comparisons

@@ -25,7 +25,7 @@ class Projection(NamedTuple):
     """Coordinate k of a block is round(factor * weights[k] . (block - centre)).
 
     Position (u, v) is the block whose corner is at pixel (u - lead, v - lead). Its pair p is the word at
-    `pair_offsets[p] + v // 8 * tile_down + u // 8 * tile_across + v % 8 * row_pitch + u % 8`.
+    `word_at(u, v) + pair_offsets[p]`.
     """
 
     words: np.ndarray
@@ -39,6 +39,13 @@ class Projection(NamedTuple):
     weights: np.ndarray  # int16, flat (dims, size, size rounded up to 16)
     centre: int
     factor: float
+    places: np.ndarray  # if regrouped, the true v << 16 | u of the position stored at v * GROUP + u
+
+
+@inlined
+def word_at(projection: Projection, u: int, v: int) -> int:
+    tile = (v >> 3) * projection.tile_down + (u >> 3) * projection.tile_across
+    return tile + (v & 7) * projection.row_pitch + (u & 7)
 
 
 def _word(first: Value, second: Value, factor: Value) -> Value:
@@ -203,3 +210,36 @@ def project_sums(
                 projection.words,
                 row * projection.row_pitch,
             )
+
+
+@vector_code
+def _rotate_row(
+    code: Code,
+    sums: Memory,
+    at: Value,
+    offsets: Memory,
+    weights: Memory,
+    pair: Value,
+    factor: Value,
+    words: Memory,
+    to: Value,
+) -> None:
+    count = SUMS_ACROSS**2 // 2
+    rows = [sums.load(at + offsets.item(each), TILE).view(I16) for each in range(count)]
+    totals = [code.zeros(I32, TILE)] * 2
+    for dim in range(2):
+        for each, row in enumerate(rows):
+            weight = weights.load((pair * 2 + dim) * count + each, 1).pick([0] * TILE)
+            totals[dim] += dot_words(row, weight.view(I16))
+    words.store(to, _word(totals[0], totals[1], factor))
+
+
+@lean_kernel
+def rotate_groups(sums: Projection, weights: np.ndarray, factor: float, rotated: Projection) -> None:
+    """Each new coordinate is a weighted total of the 16 sums. `weights` is int32, flat (coordinate, pair)."""
+    for top in range(0, sums.tile_rows * TILE, TILE):
+        for u in range(0, sums.tile_cols * TILE, TILE):
+            for pair in range(len(rotated.pair_offsets)):
+                for v in range(top, top + TILE):
+                    at, to = word_at(sums, u, v), word_at(rotated, u, v) + rotated.pair_offsets[pair]
+                    _rotate_row(sums.words, at, sums.pair_offsets, weights, pair, factor, rotated.words, to)

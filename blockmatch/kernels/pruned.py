@@ -14,7 +14,7 @@ from blockmatch.kernels.cost import STAGED_LENGTH
 from blockmatch.kernels.jit import inlined, lean_kernel
 from blockmatch.kernels.keys import keep_smallest, sort_keys
 from blockmatch.kernels.kind import Kind
-from blockmatch.kernels.projection import CELLS, GROUP, TILE, Projection, project_query
+from blockmatch.kernels.projection import CELLS, GROUP, TILE, Projection, project_query, word_at
 from blockmatch.kernels.simd import stack_array
 from blockmatch.kernels.site import (
     Match,
@@ -33,10 +33,9 @@ from blockmatch.kernels.walk import SQUARE, TRAIL_LENGTH, clear_trail, descend, 
 
 MAX_PAIRS = 128
 _FARTHEST = 2**32 - 1
-_BATCH = 1024  # the most candidates fetched by one scan of the window
 _FIRST_ORDERED_BATCH = 16
-_KEYS_LENGTH = 2 * _BATCH + 2 * CELLS
-_ID_BITS = 30
+_NUMBER_BITS = 30
+_BAND = 6
 _NO_KEY = 2**62
 
 
@@ -44,20 +43,25 @@ class Rule(NamedTuple):
     theta: float  # as in `projected_limit`
     gain: float  # projected distance per unit of cost
     slack: float  # the most that rounding the coordinates can add to the root of a projected distance
-    budget: int  # verify only this many, the nearest in projection; 0 for no limit
-    is_exact: bool  # look for ties too, even at cost 0
-    is_ordered: bool  # verify strictly by projected distance, and do not polish: SRS as published
+    budget: int = 0  # verify only this many, the nearest in projection; 0 for no limit
+    seeks_ties: bool = False  # go on at cost 0, for a shorter vector
+    is_ordered: bool = False  # verify strictly by projected distance
+    polishes: bool = False  # descend from an improved match
+    patience: int = (
+        0  # if set, give a block up after so many comparisons; finished blocks' ceilings become -1
+    )
+
+    def keys_length(self) -> int:
+        return 2 * (self.budget + CELLS)
 
 
 class _Window(NamedTuple):
-    """Inclusive ranges of positions, and the position of the zero vector."""
+    """Inclusive ranges of positions."""
 
     left: int
     right: int
     top: int
     bottom: int
-    u: int
-    v: int
 
 
 class _Search(NamedTuple):
@@ -69,11 +73,12 @@ class _Search(NamedTuple):
     ceiling: int
     query: np.ndarray
     keys: np.ndarray
+    row_bits: int  # a stored position's number is v << row_bits | u
 
 
 @inlined
 def _is_settled(rule: Rule, best: Match, ceiling: int) -> bool:
-    return ceiling < 0 or (best.cost == 0 and not (rule.is_exact and (best.dx | best.dy) != 0))
+    return ceiling < 0 or (best.cost == 0 and not (rule.seeks_ties and (best.dx | best.dy) != 0))
 
 
 @lean_kernel
@@ -85,8 +90,9 @@ def mark_groups(
     ceilings: np.ndarray,
     matches: np.ndarray,
     needed: np.ndarray,
-) -> None:
-    """Flag the groups that some unsettled block can reach; only those need projecting."""
+) -> int:
+    """Flag the groups that some unsettled block can reach, and count those blocks."""
+    unsettled = 0
     for row in range(matches.shape[0]):
         y = block_start(row, pair.step, size, pair.height)
         top, bottom = offset_range(y, size, pair.height, pair.radius)
@@ -99,14 +105,15 @@ def mark_groups(
                 for group_col in range(max(marked, (x + lead + left) // GROUP), end):
                     for group_row in range((y + lead + top) // GROUP, (y + lead + bottom) // GROUP + 1):
                         needed[group_row, group_col] = True
-                marked = end
+                marked, unsettled = end, unsettled + 1
+    return unsettled
 
 
 @inlined
 def _limit(search: _Search, best: Match) -> int:
     """The greatest projected distance still worth verifying, or -1."""
     rule, worst = search.rule, min(best.cost, search.ceiling)
-    limit = projected_limit(rule.theta, worst + 0.5 * (rule.is_exact or worst < best.cost))
+    limit = projected_limit(rule.theta, worst + 0.5 * (rule.seeks_ties or worst < best.cost))
     if limit < 0:
         return -1
     return int(min((math.sqrt(limit * rule.gain) + rule.slack) ** 2, _FARTHEST))
@@ -122,23 +129,52 @@ def _cells_in(window: _Window, scale: int, row: int, col: int) -> int:
 
 
 @inlined
-def _verify(search: _Search, best: Match, u: int, v: int) -> Match:
-    dx, dy = u - search.window.u, v - search.window.v
-    cost = cost_at(search.site, dx, dy)
-    return better_of(best, dx, dy, cost) if cost <= best.cost else best
+def _lowest_bit(bits: int) -> tuple[int, int]:
+    """Its place, and the bits without it."""
+    return trailing_zeros(bits) & 63, bits & (bits - 1)
+
+
+@inlined
+def _position(search: _Search, number: int) -> tuple[int, int]:
+    if len(search.projection.places):
+        place = np.int64(search.projection.places[np.uint64(number)])
+        return place & 0xFFFF, place >> 16
+    return number & ((1 << search.row_bits) - 1), number >> search.row_bits
+
+
+@inlined
+def _is_candidate(search: _Search, number: int) -> bool:
+    """Regrouped positions come from all over the frame; the others are never visited outside the window."""
+    if len(search.projection.places) == 0:
+        return True
+    (u, v), window = _position(search, number), search.window
+    return (u >= window.left) & (u <= window.right) & (v >= window.top) & (v <= window.bottom)
+
+
+@inlined
+def _verify(search: _Search, best: Match, limit: int, number: int) -> tuple[Match, int]:
+    """Compare a stored position in full; return the best match and the limit after it."""
+    (u, v), site, lead = _position(search, number), search.site, search.projection.lead
+    dx, dy = u - lead - site.x, v - lead - site.y
+    cost = cost_at(site, dx, dy)
+    if cost > best.cost:
+        return best, limit
+    found = better_of(best, dx, dy, cost)
+    return found, _limit(search, found) if cost < best.cost else limit
 
 
 @inlined
 def _scan(search: _Search, best: Match, wanted: int, after: int) -> tuple[Match, int]:
     """Visit the positions within the limit; return the best match and a count.
 
-    With `wanted` 0, verify each on sight and count them. Otherwise gather into `keys` the `wanted` nearest
-    whose keys exceed `after`. A key is the projected distance followed by the position's number.
+    With `wanted` 0, verify each on sight and count them. Otherwise gather into `keys` at least the `wanted`
+    nearest whose keys exceed `after`. A key is the projected distance followed by the position's number.
     """
-    site, projection, boxes, _, window, _, query, keys = search
-    kind, pairs, numbers_down = site.kind, len(projection.pair_offsets), projection.tile_cols * TILE
-    to_groups, to_tiles = stack_array(CELLS, np.uint32), stack_array(CELLS, np.uint32)
-    to_positions = stack_array(CELLS, np.uint32)
+    site, projection, boxes, rule, window, _, query, keys, row_bits = search
+    kind, pairs = site.kind, len(projection.pair_offsets)
+    if len(projection.places):
+        window = _Window(0, GROUP - 1, 0, projection.tile_rows * TILE - 1)
+    to_boxes, to_positions = stack_array(CELLS, np.uint32), stack_array(CELLS, np.uint32)
     limit, last_key, count = _limit(search, best), _NO_KEY, 0
     is_wide = (window.right - window.left) * (window.bottom - window.top) > (3 * GROUP) ** 2
     for region_row in range(window.top >> 9, (window.bottom >> 9) + 1):
@@ -146,56 +182,65 @@ def _scan(search: _Search, best: Match, wanted: int, after: int) -> tuple[Match,
             groups = _cells_in(window, 6, region_row, region_col)
             if is_wide:
                 node = node_at(projection, True, region_row, region_col)
-                groups = near_boxes(kind, boxes, node, groups, query, pairs, limit, to_groups)
+                groups = near_boxes(kind, boxes, node, groups, query, pairs, limit, to_boxes)
             while groups:
-                group, groups = np.int64(trailing_zeros(groups)), groups & (groups - 1)
-                group_row, group_col = region_row * TILE + (group >> 3), region_col * TILE + (group & 7)
-                node, tiles = (
-                    node_at(projection, False, group_row, group_col),
-                    _cells_in(window, 3, group_row, group_col),
+                group, groups = _lowest_bit(groups)
+                top, left = (
+                    (region_row * TILE + (group >> 3)) * GROUP,
+                    (region_col * TILE + (group & 7)) * GROUP,
                 )
-                tiles = near_boxes(kind, boxes, node, tiles, query, pairs, limit, to_tiles)
+                # An equal distance loses to the last key kept once the numbers pass it: flat ground ends here.
+                near = min(limit, (last_key - (top << row_bits | left)) >> _NUMBER_BITS)
+                if near < 0:
+                    continue
+                node, tiles = (
+                    node_at(projection, False, top >> 6, left >> 6),
+                    _cells_in(window, 3, top >> 6, left >> 6),
+                )
+                tiles = near_boxes(kind, boxes, node, tiles, query, pairs, near, to_boxes)
                 while tiles:
-                    tile, tiles = np.int64(trailing_zeros(tiles)), tiles & (tiles - 1)
-                    row, col = group_row * TILE + (tile >> 3), group_col * TILE + (tile & 7)
-                    first_number = (row * numbers_down + col) * TILE
-                    tile_limit = min(limit, (last_key - first_number) >> _ID_BITS)
-                    if to_tiles[tile] > tile_limit:
+                    tile, tiles = _lowest_bit(tiles)
+                    u, v = left + (tile & 7) * TILE, top + (tile & -8)
+                    if to_boxes[tile] > near:
                         continue
-                    positions = _cells_in(window, 0, row, col) & near_positions(
-                        kind, projection.words, row * projection.tile_down + col * projection.tile_across,
-                        projection.row_pitch, projection.pair_offsets, query, pairs, tile_limit, to_positions,
+                    positions = near_positions(
+                        kind, projection.words, word_at(projection, u, v), projection.row_pitch,
+                        projection.pair_offsets, query, pairs, near, to_positions,
                     )  # fmt: skip
+                    if positions == 0:
+                        continue
+                    positions &= _cells_in(window, 0, v >> 3, u >> 3)
+                    corner = v << row_bits | u
+                    while wanted and positions:
+                        cell, positions = _lowest_bit(positions)
+                        number = corner + (cell >> 3 << row_bits) + (cell & 7)
+                        keys[np.uint64(count)] = key = np.int64(to_positions[cell]) << _NUMBER_BITS | number
+                        count += (key > after) & _is_candidate(search, number)
                     while positions:
-                        cell, positions = np.uint64(trailing_zeros(positions)), positions & (positions - 1)
-                        down, across = np.int64(cell) >> 3, np.int64(cell) & 7
-                        if wanted:
-                            key = (
-                                np.int64(to_positions[cell]) << _ID_BITS
-                                | first_number + down * numbers_down + across
-                            )
-                            keys[np.uint64(count)] = key
-                            count += key > after
-                        elif to_positions[cell] <= limit:
-                            found = _verify(search, best, col * TILE + across, row * TILE + down)
-                            if found.cost < best.cost:
-                                limit = _limit(search, found)
-                            best, count = found, count + 1
-                            if limit < 0:
-                                return best, count
+                        cell, positions = _lowest_bit(positions)
+                        number = corner + (cell >> 3 << row_bits) + (cell & 7)
+                        if to_positions[cell] <= limit and _is_candidate(search, number):
+                            best, limit = _verify(search, best, limit, number)
+                            count += 1
                     if wanted and count >= 2 * wanted:
                         keep_smallest(keys, count, wanted)
                         count, last_key = wanted, keys[wanted - 1]
-                        limit = last_key >> _ID_BITS
+                        limit = last_key >> _NUMBER_BITS
+                    if limit < 0 or 0 < rule.patience < count:
+                        return best, count
+                    near = min(limit, (last_key - (v << row_bits)) >> _NUMBER_BITS)
     return best, count
 
 
 @inlined
 def _search_block(search: _Search, best: Match) -> tuple[Match, int]:
-    """Fetch candidates in batches, nearest in projection first, until the rule or the budget stops it."""
-    rule, keys, numbers_down = search.rule, search.keys, search.projection.tile_cols * TILE
+    """Fetch the candidates nearest in projection, and verify them until the rule or the budget stops it.
+
+    An ordered search mostly stops within a few, so it fetches in growing batches.
+    """
+    rule, keys = search.rule, search.keys
     left, after, comparisons = rule.budget, -1, 0
-    batch = _FIRST_ORDERED_BATCH if rule.is_ordered else _BATCH
+    batch = _FIRST_ORDERED_BATCH if rule.is_ordered else left
     while True:
         wanted = min(left, batch)
         best, count = _scan(search, best, wanted, after)
@@ -210,29 +255,38 @@ def _search_block(search: _Search, best: Match) -> tuple[Match, int]:
         limit = _limit(search, best)
         for place in range(count):
             after = max(after, keys[place])
-            if keys[place] >> _ID_BITS <= limit:
-                v, u = divmod(np.uint32(keys[place] & (1 << _ID_BITS) - 1), np.uint32(numbers_down))
-                found = _verify(search, best, np.int64(u), np.int64(v))
-                if found.cost < best.cost:
-                    limit = _limit(search, found)
-                best, comparisons = found, comparisons + 1
-        left, batch = left - count, min(4 * batch, _BATCH)
-        if left == 0 or count < wanted or after >> _ID_BITS > limit:
+            if keys[place] >> _NUMBER_BITS <= limit:
+                best, limit = _verify(search, best, limit, keys[place] & (1 << _NUMBER_BITS) - 1)
+                comparisons += 1
+        left, batch = left - count, 4 * batch
+        if left == 0 or count < wanted or after >> _NUMBER_BITS > limit:
             return best, comparisons
+
+
+@inlined
+def _in_bands(number: int, rows: int, cols: int) -> tuple[int, int]:
+    """Go down a few rows before going across, so that more of each window is still in the cache."""
+    top = number // (_BAND * cols) * _BAND
+    col, row = divmod(number - top * cols, min(_BAND, rows - top))
+    return top + row, col
 
 
 @lean_kernel
 def scan_pruned(
-    kind: Kind, pair: Pair, projection: Projection, boxes: np.ndarray, rule: Rule,
+    kind: Kind, pair: Pair, projection: Projection, boxes: np.ndarray, rule: Rule, keys: np.ndarray,
     ceilings: np.ndarray, matches: np.ndarray, first_block: int, end_block: int,
 ) -> int:  # fmt: skip
-    """Improve `matches` in place, looking only for costs up to each block's ceiling. Returns the comparisons."""
+    """Improve `matches` in place, seeking only costs up to each block's ceiling. Returns the comparisons.
+
+    `keys` is int64 scratch of `rule.keys_length()`.
+    """
     staged, trail = stack_array(STAGED_LENGTH, np.int16), stack_array(TRAIL_LENGTH, np.int64)
-    query, keys = stack_array(MAX_PAIRS, np.int32), stack_array(_KEYS_LENGTH, np.int64)
+    query, comparisons, row_bits = stack_array(MAX_PAIRS, np.int32), 0, 0
     clear_trail(trail)
-    comparisons = 0
+    while 1 << row_bits < projection.tile_cols * TILE:
+        row_bits += 1
     for number in range(first_block, end_block):
-        row, col = divmod(number, matches.shape[1])
+        row, col = _in_bands(number, matches.shape[0], matches.shape[1])
         start = stored_match(matches, row, col)
         if _is_settled(rule, start, ceilings[row, col]):
             continue
@@ -240,16 +294,16 @@ def scan_pruned(
         # At cost 0 only a vector that is no longer can win.
         reach = abs(start.dx) + abs(start.dy) if start.cost == 0 else pair.radius
         u, v = site.x + projection.lead, site.y + projection.lead
-        window = _Window(
-            u + max(site.left, -reach), u + min(site.right, reach),
-            v + max(site.top, -reach), v + min(site.bottom, reach), u, v,
-        )  # fmt: skip
+        left, right = u + max(site.left, -reach), u + min(site.right, reach)
+        window = _Window(left, right, v + max(site.top, -reach), v + min(site.bottom, reach))
         project_query(site, projection, query)
-        search = _Search(site, projection, boxes, rule, window, ceilings[row, col], query, keys)
+        search = _Search(site, projection, boxes, rule, window, ceilings[row, col], query, keys, row_bits)
         best, count = _search_block(search, start)
-        if best.cost < start.cost and not (rule.is_exact or rule.is_ordered):
+        if rule.polishes and best.cost < start.cost:
             walker = descend(start_walk(site, trail, number, best, None), SQUARE, 1)
             best, count = walker.best, count + walker.scored
+        if rule.patience and count <= rule.patience and best.cost > 0:
+            ceilings[row, col] = -1
         store_match(matches, row, col, best)
         comparisons += count
     return comparisons

@@ -8,6 +8,7 @@ from blockmatch.kernels.kind import Kind
 from blockmatch.kernels.simd import stack_array
 from blockmatch.kernels.site import Match, Pair, open_site, store_match, stored_match, vector_near
 from blockmatch.kernels.walk import (
+    CORNERS,
     CROSS,
     TRAIL_LENGTH,
     Pull,
@@ -42,7 +43,7 @@ def refine(
     """One pass over the `chosen` blocks of `matches`, in the kind's steps. Returns the comparisons.
 
     Each block tries its neighbours' vectors, then a cross `first_step` wide if that is above 1, then
-    descends. `weight` sets the `Pull` towards its four neighbours; stored costs leave it out.
+    descends and tries the corners. `weight` sets the `Pull` towards its four neighbours; stored costs leave it out.
     """
     staged, trail = stack_array(STAGED_LENGTH, np.int16), stack_array(TRAIL_LENGTH, np.int64)
     clear_trail(trail)
@@ -62,6 +63,8 @@ def refine(
             if first_step > 1:
                 walker = propose_around(walker, start.dx, start.dy, CROSS, first_step)
             walker = descend(score(walker), CROSS, 1)
+            if walker.best.cost > 0:
+                walker = score(propose_around(walker, walker.best.dx, walker.best.dy, CORNERS, 1))
             dx, dy, cost = walker.best
             store_match(matches, row, col, Match(dx, dy, cost - penalty(pull, dx, dy)))
             comparisons += walker.scored

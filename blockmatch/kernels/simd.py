@@ -6,6 +6,7 @@ LLVM maps the vectors onto whatever registers the CPU has.
 """
 
 import contextlib
+import copy
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -184,19 +185,34 @@ class Memory:
 
     def __init__(self, code: Code, array_type: Any, raw: Any) -> None:
         self._code = code
-        self._array = code.context.make_array(array_type)(code.context, code.builder, raw)
+        array = code.context.make_array(array_type)(code.context, code.builder, raw)
+        self._data, self._length = array.data, array.nitems
         self.element = code.context.get_data_type(array_type.dtype)
+
+    def view(self, element: Any) -> "Memory":
+        """The same bytes as narrower elements."""
+        builder, narrower = self._code.builder, copy.copy(self)
+        narrower._data, narrower.element = builder.bitcast(self._data, element.as_pointer()), element
+        narrower._length = builder.mul(self._length, I64(_bits(self.element) // _bits(element)))
+        return narrower
 
     def _pointer(self, at: "int | Value", lanes: int) -> Any:
         code, first = self._code, self._code.integer(at)
         if numba.config.BOUNDSCHECK:
             for index in (first, first + (lanes - 1)):
-                cgutils.do_boundscheck(code.context, code.builder, index.raw, self._array.nitems)
-        address = code.builder.gep(self._array.data, [first.raw])
+                cgutils.do_boundscheck(code.context, code.builder, index.raw, self._length)
+        address = code.builder.gep(self._data, [first.raw])
         return code.builder.bitcast(address, ir.VectorType(self.element, lanes).as_pointer())
 
     def load(self, at: "int | Value", lanes: int) -> Value:
         return Value(self._code.builder, self._code.builder.load(self._pointer(at, lanes), align=1))
+
+    def prefetch(self, at: Value) -> None:
+        """Ask for a cache line. Any address will do: it is never read."""
+        builder = self._code.builder
+        address = Value(builder, builder.bitcast(builder.gep(self._data, [at.raw]), I8.as_pointer()))
+        read, keep, data = (Value(builder, I32(number)) for number in (0, 2, 1))
+        address.call("llvm.prefetch.p0", read, keep, data, returns=ir.VoidType())
 
     def item(self, at: "int | Value") -> Value:
         return self.load(at, 1).reduce("add")

@@ -7,9 +7,9 @@ from numba.extending import overload
 
 from blockmatch.kernels import robust
 from blockmatch.kernels.cost import VECTOR_COSTS, block_cost, stage_block
-from blockmatch.kernels.jit import inlined
+from blockmatch.kernels.jit import inlined, lean_kernel
 from blockmatch.kernels.kind import Kind
-from blockmatch.kernels.simd import stack_array
+from blockmatch.kernels.simd import Code, Memory, Value, stack_array, vector_code
 
 NO_COST = 2**62
 DX, DY, COST = range(3)  # the last axis of a `matches` array, which is int64 (rows, cols, 3)
@@ -68,6 +68,22 @@ def offset_range(start: int, size: int, extent: int, radius: int) -> tuple[int, 
     return max(-radius, 1 - size - start), min(radius, extent - 1 - start)
 
 
+@vector_code
+def _prefetch_share(code: Code, kind: Kind, frame: Memory, at: Value) -> None:
+    line = 64 if kind.bits == 8 else 32
+    for offset in range(0, kind.size**2, line):
+        frame.prefetch(at + offset)
+
+
+@inlined
+def prefetch_next_row(site: Site) -> None:
+    """A row of blocks reads more streams than the CPU follows, so each block fetches its share of the next."""
+    kind, pair = site.kind, site.pair
+    below, along = site.y + kind.size, site.x * pair.step
+    _prefetch_share(kind, pair.current, below * pair.width + along)
+    _prefetch_share(kind, pair.reference, pair.origin + below * pair.stride + along + (along >> 3))
+
+
 @inlined
 def open_site(kind: Kind, pair: Pair, staged: np.ndarray, row: int, col: int) -> Site:
     """`staged` is int16 scratch of STAGED_LENGTH, which the site uses until the next one opens."""
@@ -123,15 +139,11 @@ def in_window(site: Site, dx: int, dy: int) -> bool:
 @inlined
 def better_of(best: Match, dx: int, dy: int, cost: int) -> Match:
     """The tie rule: lower cost, then shorter vector, then smaller dy, then smaller dx."""
-    wins = cost < best.cost
-    if cost == best.cost:
-        length, best_length = dx * dx + dy * dy, best.dx * best.dx + best.dy * best.dy
-        wins = (
-            length < best_length if length != best_length else dy < best.dy if dy != best.dy else dx < best.dx
-        )
-    # Masks, not a branch: which candidate wins is unpredictable.
-    take = -np.int64(wins)
-    return Match(best.dx ^ ((best.dx ^ dx) & take), best.dy ^ ((best.dy ^ dy) & take), min(cost, best.cost))
+    if cost != best.cost:
+        return Match(dx, dy, cost) if cost < best.cost else best
+    length, best_length = dx * dx + dy * dy, best.dx * best.dx + best.dy * best.dy
+    wins = length < best_length if length != best_length else dy < best.dy if dy != best.dy else dx < best.dx
+    return Match(dx, dy, cost) if wins else best
 
 
 @inlined
@@ -150,3 +162,13 @@ def vector_near(matches: np.ndarray, row: int, col: int) -> tuple[int, int]:
     rows, cols, _ = matches.shape
     inside = np.uint64(max(0, min(row, rows - 1))), np.uint64(max(0, min(col, cols - 1)))
     return matches[inside[0], inside[1], DX], matches[inside[0], inside[1], DY]
+
+
+@lean_kernel
+def split_matches(matches: np.ndarray, subpel: int, vectors: np.ndarray, costs: np.ndarray) -> None:
+    """NumPy is slow to copy along an axis of two."""
+    scale = np.float32(1 / subpel)
+    for row in range(matches.shape[0]):
+        for col in range(matches.shape[1]):
+            dx, dy, costs[row, col] = stored_match(matches, row, col)
+            vectors[row, col, 0], vectors[row, col, 1] = np.float32(dx) * scale, np.float32(dy) * scale

@@ -1,6 +1,7 @@
 """The skeleton of every local search: propose candidates, score the new ones, move to the best.
 
-Proposing and scoring are apart so that neither has an unpredictable branch.
+Proposing and scoring are apart so that neither has an unpredictable branch. Waiting vectors are packed
+into one integer, which lets a few instructions test both axes at once.
 """
 
 from typing import NamedTuple
@@ -8,18 +9,22 @@ from typing import NamedTuple
 import numpy as np
 
 from blockmatch.kernels.jit import inlined
-from blockmatch.kernels.site import NO_COST, Match, Site, better_of, cost_at, in_window, vector_near
+from blockmatch.kernels.site import NO_COST, Match, Site, better_of, cost_at, vector_near
 
 CROSS = np.array([(0, -1), (-1, 0), (1, 0), (0, 1)])
 CORNERS = np.array([(-1, -1), (1, -1), (-1, 1), (1, 1)])
 SQUARE = np.concatenate([CROSS, CORNERS])
 
-NO_MATCH = Match(2**20, 0, NO_COST)  # outside every window
+NO_MATCH = Match(400_000, 0, NO_COST)  # outside every window, yet it can be packed
 
 PULL_BITS = 4
 _SEEN = 32 * 32
 QUEUE_LENGTH = 32  # at most this many proposals, less one, may wait to be scored
-TRAIL_LENGTH = _SEEN + 2 * QUEUE_LENGTH
+TRAIL_LENGTH = _SEEN + QUEUE_LENGTH
+
+_AXIS_BITS = 21
+_BIAS = 2**19 + 2**15  # keeps an axis positive, and its bits from 16 up steady around zero
+_BORROWS = (1 + 2**_AXIS_BITS) << (_AXIS_BITS - 1)
 
 
 class Pull(NamedTuple):
@@ -52,6 +57,16 @@ def penalty(pull: Pull | None, dx: int, dy: int) -> int:
 
 
 @inlined
+def _pack(dx: int, dy: int) -> int:
+    return (dy << _AXIS_BITS) + dx + (_BIAS + (_BIAS << _AXIS_BITS))
+
+
+@inlined
+def _unpack(vector: int, cost: int) -> Match:
+    return Match((vector & (2**_AXIS_BITS - 1)) - _BIAS, (vector >> _AXIS_BITS) - _BIAS, cost)
+
+
+@inlined
 def clear_trail(trail: np.ndarray) -> None:
     """Once for each pass over the frame: within a pass, stamps tell the blocks apart."""
     for slot in range(_SEEN):
@@ -59,20 +74,19 @@ def clear_trail(trail: np.ndarray) -> None:
 
 
 @inlined
-def _visit(trail: np.ndarray, stamp: int, dx: int, dy: int) -> bool:
-    """Mark a vector, and say whether it is new. The slot holds its low five bits and the mark the rest."""
-    slot = (dy & 31) << 5 | (dx & 31)
-    mark = stamp + ((dy >> 5) << 20) + (dx >> 5)
-    is_new = trail[slot] != mark
-    trail[slot] = mark
+def _visit(trail: np.ndarray, stamp: int, vector: int) -> bool:
+    """Mark a vector, and say whether it is new. Its slot is dx + 32 dy, wrapped round."""
+    slot = (vector + (vector >> (_AXIS_BITS - 5))) & (_SEEN - 1)
+    is_new = trail[slot] != vector + stamp
+    trail[slot] = vector + stamp
     return is_new
 
 
 @inlined
 def start_walk(site: Site, trail: np.ndarray, block_number: int, best: Match, pull: Pull | None) -> Walker:
     """`best` is a match scored earlier, or NO_MATCH."""
-    stamp = (block_number + 1) << 40
-    _visit(trail, stamp, best.dx, best.dy)
+    stamp = block_number << (2 * _AXIS_BITS)
+    _visit(trail, stamp, _pack(best.dx, best.dy))
     return Walker(site, trail, stamp, 0, 0, best, pull)
 
 
@@ -82,18 +96,25 @@ def with_best(walker: Walker, best: Match) -> Walker:
 
 
 @inlined
-def propose(walker: Walker, dx: int, dy: int) -> Walker:
+def _enqueue(walker: Walker, vector: int) -> Walker:
     site, trail, stamp, waiting, scored, best, pull = walker
-    slot = np.uint64(_SEEN + 2 * waiting)
-    trail[slot], trail[slot + np.uint64(1)] = dx, dy
-    wanted = _visit(trail, stamp, dx, dy) & in_window(site, dx, dy)
+    trail[np.uint64(_SEEN + waiting)] = vector
+    outside = ((vector - _pack(site.left, site.top)) | (_pack(site.right, site.bottom) - vector)) & _BORROWS
+    wanted = _visit(trail, stamp, vector) & (outside == 0)
     return Walker(site, trail, stamp, waiting + wanted, scored, best, pull)
 
 
 @inlined
+def propose(walker: Walker, dx: int, dy: int) -> Walker:
+    """Queue a vector, unless it was seen before or lies outside the window."""
+    return _enqueue(walker, _pack(dx, dy))
+
+
+@inlined
 def propose_around(walker: Walker, dx: int, dy: int, pattern: np.ndarray, scale: int) -> Walker:
+    centre = _pack(dx, dy)
     for point in range(len(pattern)):
-        walker = propose(walker, dx + pattern[point, 0] * scale, dy + pattern[point, 1] * scale)
+        walker = _enqueue(walker, centre + ((pattern[point, 1] << _AXIS_BITS) + pattern[point, 0]) * scale)
     return walker
 
 
@@ -105,11 +126,17 @@ def propose_neighbour(walker: Walker, matches: np.ndarray, row: int, col: int) -
 
 @inlined
 def score(walker: Walker) -> Walker:
-    site, trail, stamp, waiting, scored, best, pull = walker
-    for slot in range(_SEEN, _SEEN + 2 * waiting, 2):
-        dx, dy = trail[np.uint64(slot)], trail[np.uint64(slot + 1)]
-        best = better_of(best, dx, dy, cost_at(site, dx, dy) + penalty(pull, dx, dy))
-    return Walker(site, trail, stamp, 0, scored + waiting, best, pull)
+    site, trail, stamp, waiting, scored, (dx, dy, lowest), pull = walker
+    best = _pack(dx, dy)
+    for slot in range(_SEEN, _SEEN + waiting):
+        vector = trail[np.uint64(slot)]
+        dx, dy, _ = _unpack(vector, 0)
+        cost = cost_at(site, dx, dy) + penalty(pull, dx, dy)
+        if cost == lowest:
+            dx, dy, _ = better_of(_unpack(best, cost), dx, dy, cost)
+            best = _pack(dx, dy)
+        best, lowest = best ^ ((best ^ vector) & ((cost - lowest) >> 63)), min(cost, lowest)
+    return Walker(site, trail, stamp, 0, scored + waiting, _unpack(best, lowest), pull)
 
 
 @inlined

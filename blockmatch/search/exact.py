@@ -1,55 +1,79 @@
 """Exhaustive search, pruned by a lower bound: it returns exactly what `full` does.
 
 Cut a block into 4x4 parts. The differences of the parts' sums bound SAD from below, and their squares,
-divided by a part's area, bound SSD.
+divided by a part's area, bound SSD. So do the lowest frequencies of those sums, which regroup far better.
 """
 
 import functools
+import math
 
 import numpy as np
 
-from blockmatch.kernels.projection import SUMS_ACROSS, TILE, Projection, project_sums
+from blockmatch.kernels.projection import SUMS_ACROSS, TILE, Projection, project_sums, rotate_groups
 from blockmatch.kernels.pruned import Rule
 from blockmatch.search import full, predictive
+from blockmatch.search.buffers import aligned_empty
 from blockmatch.search.job import Job
-from blockmatch.search.prepared import aligned_empty
-from blockmatch.search.projected import ProjectedFrame, padded_weights, sample_range, scan, tile_grid
+from blockmatch.search.projected import (
+    IN_PLACE,
+    Projector,
+    is_worth_regrouping,
+    may_regroup,
+    padded_weights,
+    regrouping_bytes,
+    sample_range,
+    scan,
+    tile_grid,
+    tiled_projection,
+)
 from blockmatch.settings import Settings
 
 _BOUNDED_COSTS = ("ssd", "sad")
 _WIDEST_SUM = 2**13  # sixteen squared differences of such sums fit 32 bits
+_FREQUENCIES = sorted(np.ndindex(SUMS_ACROSS, SUMS_ACROSS), key=lambda each: math.hypot(*each))[:6]
+_DCT_UNIT = 64
+_PIXELS_PER_COMPARISON = 500  # past this rate, scanning the sums in place is quicker than the regrouped index
 
 
 @functools.cache
-def _part_weights(block: int) -> np.ndarray:
+def _dct() -> tuple[np.ndarray, float]:
+    """Rounded DCT weights (frequency, 16 sums), and the most that they stretch a vector."""
+    waves = np.cos(np.outer(range(SUMS_ACROSS), np.arange(0.5, SUMS_ACROSS)) * np.pi / SUMS_ACROSS)
+    waves /= np.linalg.norm(waves, axis=1, keepdims=True)
+    weights = np.rint([np.outer(waves[y], waves[x]).ravel() * _DCT_UNIT for y, x in _FREQUENCIES])
+    return weights.astype(np.int16), float(np.linalg.norm(weights, 2)) * 1.0001
+
+
+@functools.cache
+def _pixel_weights(block: int, as_frequencies: bool) -> np.ndarray:
+    masks = np.arange(block) // (block // SUMS_ACROSS) == np.arange(SUMS_ACROSS)[:, None]
+    parts = np.einsum("iy,jx->ijyx", masks, masks).reshape(-1, block, block)
+    return padded_weights(np.tensordot(_dct()[0], parts, 1) if as_frequencies else parts)
+
+
+def _sums(job: Job, centre: int, factor: float) -> Projection:
+    reference, block, (rows, cols, lead) = job.reference, job.settings.block, tile_grid(job)
     side = block // SUMS_ACROSS
-    masks = np.arange(block) // side == np.arange(SUMS_ACROSS)[:, None]
-    return padded_weights(np.einsum("iy,jx->ijyx", masks, masks).reshape(-1, block, block))
+    pitch = (cols * TILE + 2 * side + 15) & -16 | 16
+    offsets = np.array([(y * pitch + x) * side for y in range(SUMS_ACROSS) for x in (0, 2)])
+    words, weights = aligned_empty((rows * TILE + 3 * side) * pitch, np.int32), _pixel_weights(block, False)
+    sums = Projection(
+        words, offsets, TILE * pitch, TILE, pitch, rows, cols, lead, weights, centre, factor, IN_PLACE
+    )
+    scratch = np.empty(pitch + 2 * side + 32, np.int32)
+    project_sums(job.kind(), reference.planes(), reference.stride, reference.origin, sums, scratch)
+    return sums
 
 
-class _Sums(ProjectedFrame):
-    def __init__(self, job: Job, centre: int, factor: float) -> None:
-        reference, block = job.reference, job.settings.block
-        rows, cols, lead = tile_grid(block, reference.height, reference.width)
-        side = block // SUMS_ACROSS
-        pitch = (cols * TILE + 2 * side + 15) & -16 | 16
-        offsets = np.array([(y * pitch + x) * side for y in range(SUMS_ACROSS) for x in (0, 2)])
-        words = aligned_empty((rows * TILE + 3 * side) * pitch, np.int32)
-        weights = _part_weights(block)
-        super().__init__(
-            Projection(words, offsets, TILE * pitch, TILE, pitch, rows, cols, lead, weights, centre, factor)
-        )
-        scratch = np.empty(pitch + 2 * side + 32, np.int32)
-        project_sums(
-            job.kind(), reference.planes(), reference.stride, reference.origin, self.projection, scratch
-        )
-
-    def project(self, job: Job, groups: np.ndarray) -> None:
-        """Sums are so cheap that the whole frame has them from the start."""
+def _frequencies(job: Job, centre: int, factor: float) -> Projection:
+    weights = _pixel_weights(job.settings.block, True)
+    rotated = tiled_projection(*tile_grid(job), len(_FREQUENCIES), weights, centre, factor / _DCT_UNIT)
+    rotate_groups(_sums(job, centre, factor), _dct()[0].view(np.int32).ravel(), 1 / _DCT_UNIT, rotated)
+    return rotated
 
 
 def index_bytes(settings: Settings, pixels: int) -> int:
-    return 5 * pixels
+    return regrouping_bytes(len(_FREQUENCIES), pixels) if may_regroup(settings, pixels) else 5 * pixels
 
 
 def search(job: Job) -> np.ndarray:
@@ -59,8 +83,19 @@ def search(job: Job) -> np.ndarray:
     area = (job.settings.block // SUMS_ACROSS) ** 2
     factor = 0.5 ** max(0, (area * width // _WIDEST_SUM).bit_length())
     gain = area * factor**2 if job.settings.cost == "ssd" else factor
-    # Rounding moves each of the 16 differences by at most 1, and the slack also covers float error.
-    rule = Rule(1.0, gain, 1e-6 if factor == 1 else 4.1, 0, True, False)
+    slack = 1e-6 if factor == 1 else 4.1  # rounding moves each of the 16 differences by at most 1
     matches = predictive.search(job)
-    scan(job, matches, rule, ("sums", centre, factor), lambda: _Sums(job, centre, factor))
+    if job.settings.cost == "ssd" and is_worth_regrouping(job, matches):
+        # This finishes most blocks. It leaves those that its looser bound prunes badly, and ties at cost 0.
+        job = job.with_ceilings(job.ceilings.copy())
+        rule = Rule(
+            1.0,
+            gain * (_dct()[1] / _DCT_UNIT) ** 2,
+            slack + math.sqrt(len(_FREQUENCIES)) + 0.1,
+            patience=1 + job.current.luma.size // _PIXELS_PER_COMPARISON,
+        )
+        frequencies = Projector(("frequencies", centre, factor), lambda: _frequencies(job, centre, factor))
+        scan(job, matches, rule, frequencies, is_regrouped=True)
+    sums = Projector(("sums", centre, factor), lambda: _sums(job, centre, factor))
+    scan(job, matches, Rule(1.0, gain, slack, seeks_ties=True), sums)
     return matches

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -30,8 +30,7 @@ class Work:
     index_bytes: int = 0
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(NamedTuple):
     """What a search needs besides frames and settings. None of it but the model affects the result."""
 
     threads: int | None = 1  # None for as many as the settings allow
@@ -54,6 +53,9 @@ class Job:
         self.ceilings, self.context, self.work = ceilings, context, work
         (low, high), (other_low, other_high) = current.extremes(), reference.extremes()
         self.low, self.high = min(low, other_low), max(high, other_high)
+
+    def with_ceilings(self, ceilings: np.ndarray) -> "Job":
+        return Job(self.current, self.reference, self.settings, ceilings, self.context, self.work)
 
     def kind(self, subpel: int = 1) -> Kind:
         bits = self.current.bit_depth
@@ -103,11 +105,14 @@ class Job:
         with ThreadPoolExecutor(threads) as pool:  # one per call, so none outlives a fork
             return list(pool.map(run_unless_cancelled, parts))
 
-    def scan_in_parts(self, scan: Callable[[int, int], int], is_pruned: bool = False) -> None:
-        """Run `scan(first_block, end_block)`, which returns its comparisons, over all blocks."""
+    def scan_in_parts(self, scan: Callable[[int, int], int], candidates: int | None = None) -> None:
+        """Run `scan(first_block, end_block)`, which returns its comparisons, over all blocks.
+
+        `candidates` is about the most that a block compares, if that is not its whole window.
+        """
         settings, blocks = self.settings, self.ceilings.size
-        effort = settings.candidates(self.current.height, self.current.width) * max(256, settings.block**2)
+        effort = (candidates or settings.candidates(*self.current.luma.shape)) * max(256, settings.block**2)
         effort *= 1 if settings.cost in VECTOR_COSTS else _ROBUST_COST_EFFORT
-        part = max(1, _PIXELS_PER_PART * (4 if is_pruned else 1) // effort)
+        part = max(1, _PIXELS_PER_PART // effort)
         counts = self.share_out(lambda first: scan(first, min(first + part, blocks)), range(0, blocks, part))
         self.work.comparisons += sum(counts)

@@ -2,26 +2,26 @@
 
 import numpy as np
 
-from blockmatch.kernels.predictive import first_pass, revisit
+from blockmatch.kernels.predictive import Effort, first_pass, revisit
 from blockmatch.search.job import Job
 
-# Shares of the frame's mean cost, above which a block earns each further effort.
-DESCEND_ABOVE = 0.25
-REVISIT_ABOVE = 0.7
-COARSE_ABOVE = 2.0
+EFFORT = Effort(descend=0.5, revisit=1.0, jump=3.0)
+_POLISH = Effort(descend=0.0, revisit=0.25, jump=np.inf)
 
 
-def search(job: Job, coarse_above: float | None = None) -> np.ndarray:
+def search(job: Job) -> np.ndarray:
     matches = job.zero_matches()
-    job.work.comparisons += first_pass(job.kind(), job.pair(), job.ceilings, matches, DESCEND_ABOVE)
-    polish(job, matches, True, coarse_above or COARSE_ABOVE)
+    arguments = (job.kind(), job.pair(), job.ceilings, matches, *_coarse_level(job), EFFORT)
+    job.work.comparisons += first_pass(*arguments) + revisit(*arguments, -1)
     return matches
 
 
-def polish(job: Job, matches: np.ndarray, backwards: bool = False, coarse_above: float = np.inf) -> None:
-    """Let costly blocks try their neighbours' vectors and descend from there."""
+def polish(job: Job, matches: np.ndarray) -> None:
+    """Let costly blocks try their neighbours' vectors, and descend from any that is better."""
+    arguments = (job.kind(), job.pair(), job.ceilings, matches, *_coarse_level(job), _POLISH)
+    job.work.comparisons += revisit(*arguments, 1) + revisit(*arguments, -1)
+
+
+def _coarse_level(job: Job) -> tuple[np.ndarray, int]:
     shift = max(0, job.high.bit_length() - 8)
-    job.work.comparisons += revisit(
-        job.kind(), job.pair(), job.ceilings, matches, job.reference.coarse(shift), shift,
-        backwards, REVISIT_ABOVE, coarse_above,
-    )  # fmt: skip
+    return job.reference.coarse(shift), shift

@@ -8,23 +8,17 @@ import numpy as np
 
 from blockmatch.kernels.coarse import SHRINK, shrink
 from blockmatch.kernels.planes import Source, interpolate, pad
+from blockmatch.search.buffers import aligned_empty
 
 Derived = TypeVar("Derived")
 
 _SPARE = 64  # samples after the last row, for vector loads that run over
 
 
-def aligned_empty(length: int, dtype: Any) -> np.ndarray:
-    """A flat array that starts on a cache line."""
-    raw = np.empty(length + 64, dtype)
-    start = -raw.__array_interface__["data"][0] % 64 // raw.itemsize
-    return raw[start : start + length]
-
-
 def read_only_flat(array: np.ndarray) -> np.ndarray:
     """Kernels always get inputs read-only, or numba would compile a variant for each kind."""
-    flat = array.reshape(-1)
-    flat.flags.writeable = False
+    flat = array.ravel()
+    flat.setflags(write=False)
     return flat
 
 
@@ -54,7 +48,8 @@ class PreparedFrame:
 
     def planes(self, subpel: int = 1) -> np.ndarray:
         """The padded frame, flat, followed by its other sub-pixel phases."""
-        return self.derived(subpel, lambda: self._build_planes(subpel))
+        known = self._derived.get(subpel)
+        return self.derived(subpel, lambda: self._build_planes(subpel)) if known is None else known
 
     def source(self, subpel: int = 1) -> Source:
         return Source(
@@ -62,7 +57,8 @@ class PreparedFrame:
         )
 
     def _build_planes(self, subpel: int) -> np.ndarray:
-        planes = aligned_empty(subpel**2 * self.phase_length + _SPARE, self.luma.dtype)
+        allocate = np.empty if subpel == 1 else aligned_empty  # only the filter's wide loads gain from it
+        planes = allocate(subpel**2 * self.phase_length + _SPARE, self.luma.dtype)
         pad(self.samples, self.width, self.height, self.margin, self.stride, self.rows, planes)
         if subpel > 1:
             interpolate(planes, self.phase_length, self.stride, self.rows, subpel, (1 << self.bit_depth) - 1)

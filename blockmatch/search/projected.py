@@ -1,26 +1,52 @@
-"""The index that SRS and exact search share: a frame's projected positions and their boxes, built on demand."""
+"""The index that SRS and exact search share: a frame's projected positions and their boxes."""
 
-import functools
 import threading
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
+from typing import NamedTuple
 
 import numpy as np
 
 from blockmatch.kernels.boxes import PAIR_LENGTH, box_groups
 from blockmatch.kernels.jit import work_clock
-from blockmatch.kernels.projection import TILE, Projection
+from blockmatch.kernels.projection import CELLS, TILE, Projection
 from blockmatch.kernels.pruned import Rule, mark_groups, scan_pruned
+from blockmatch.kernels.regroup import CHUNK, list_records, regroup
+from blockmatch.kernels.site import COST
+from blockmatch.search.buffers import aligned_empty
 from blockmatch.search.job import Job
-from blockmatch.search.prepared import aligned_empty
+from blockmatch.settings import Settings
+
+IN_PLACE = np.empty(0, np.uint32)  # the `places` of a projection that is not regrouped
 
 _GROUPS_PER_PART = 64
+# Regrouping pays where windows are this large, and each position falls in this many of them.
+_WIDE_WINDOW, _MANY_WINDOWS = 200_000, 600
 
 
-def tile_grid(block: int, height: int, width: int) -> tuple[int, int, int]:
+class Projector(NamedTuple):
+    """One way to project a job's reference. `key` tells it from the others."""
+
+    key: Hashable
+    create: Callable[[], Projection]
+    fill: Callable[[Projection, np.ndarray], None] | None = None  # for listed (row, col) groups, if lazy
+
+
+def tile_grid(job: Job) -> tuple[int, int, int]:
     """Rows and columns of tiles over every position that overlaps the frame, and the projection's `lead`."""
-    lead = -(-(block - 1) // TILE) * TILE
-    return -(-(height + lead) // TILE), -(-(width + lead) // TILE), lead
+    lead = -(-(job.settings.block - 1) // TILE) * TILE
+    return -(-(job.current.height + lead) // TILE), -(-(job.current.width + lead) // TILE), lead
+
+
+def tiled_projection(
+    rows: int, cols: int, lead: int, dims: int, weights: np.ndarray, centre: int, factor: float
+) -> Projection:
+    """An empty projection that keeps each tile's words together."""
+    offsets = np.arange((dims + 1) // 2) * CELLS
+    tile = len(offsets) * CELLS
+    words = aligned_empty(rows * cols * tile, np.int32)
+    return Projection(
+        words, offsets, cols * tile, tile, TILE, rows, cols, lead, weights, centre, factor, IN_PLACE
+    )
 
 
 def sample_range(job: Job) -> tuple[int, int]:
@@ -36,45 +62,97 @@ def padded_weights(weights: np.ndarray) -> np.ndarray:
     return np.pad(weights.astype(np.int16), ((0, 0), (0, 0), (0, -weights.shape[2] % 16))).ravel()
 
 
-class ProjectedFrame(ABC):
+def _record_length(dims: int) -> int:
+    return -(-((dims + 1) // 2 + 1) // CHUNK) * CHUNK
+
+
+def regrouping_bytes(dims: int, pixels: int) -> int:
+    """The most that regrouping holds at once: two projections, two sets of records, places and bins."""
+    return pixels * (8 * ((dims + 1) // 2) + 8 * _record_length(dims) + 6)
+
+
+def may_regroup(settings: Settings, pixels: int) -> bool:
+    return min(pixels, (2 * settings.reach(pixels, 1) + 1) ** 2) >= _WIDE_WINDOW
+
+
+def is_worth_regrouping(job: Job, matches: np.ndarray) -> bool:
+    settings, shape = job.settings, job.current.luma.shape
+    if not may_regroup(settings, job.current.luma.size):
+        return False
+    windows = np.count_nonzero((matches[..., COST] > 0) & (job.ceilings >= 0))
+    return windows * settings.candidates(*shape) >= _MANY_WINDOWS * job.current.luma.size
+
+
+class _Index:
+    """A projection with its boxes, each group built when a block first needs it."""
+
     def __init__(self, projection: Projection) -> None:
         self.projection = projection
-        rows, cols = -(-projection.tile_rows // TILE), -(-projection.tile_cols // TILE)
+        rows, cols = _group_grid(projection)
         nodes = rows * cols + -(-rows // TILE) * -(-cols // TILE)
         self.boxes = aligned_empty(nodes * len(projection.pair_offsets) * PAIR_LENGTH, np.int32)
         self.is_built = np.zeros((rows, cols), bool)
         self._lock = threading.Lock()
 
-    @abstractmethod
-    def project(self, job: Job, groups: np.ndarray) -> None:
-        """Fill in the coordinates of at least these (row, col) groups."""
-
-    def build(self, job: Job, needed: np.ndarray) -> None:
-        def build_part(first: int) -> None:
-            part = groups[first : first + _GROUPS_PER_PART]
-            self.project(job, part)
-            box_groups(self.projection, part, self.boxes)
+    def build(
+        self, job: Job, needed: np.ndarray, fill: Callable[[Projection, np.ndarray], None] | None
+    ) -> None:
+        def build_part(groups: np.ndarray) -> None:
+            if fill:
+                fill(self.projection, groups)
+            box_groups(self.projection, groups, self.boxes)
 
         with self._lock:
-            groups = np.ascontiguousarray(np.argwhere(needed & ~self.is_built))
-            job.share_out(build_part, range(0, len(groups), _GROUPS_PER_PART))
+            job.share_out(build_part, _in_parts(needed & ~self.is_built))
             self.is_built |= needed
 
 
-def scan(
-    job: Job, matches: np.ndarray, rule: Rule, key: Hashable, create: Callable[[], ProjectedFrame]
-) -> None:
-    """Improve `matches` in place, through the reference's index for `key`."""
-    started, pair = work_clock(), job.pair()
-    index = job.reference.derived(key, create)
-    needed = np.zeros_like(index.is_built)
-    mark_groups(job.settings.block, pair, index.projection.lead, rule, job.ceilings, matches, needed)
-    index.build(job, needed)
+def _group_grid(projection: Projection) -> tuple[int, int]:
+    return -(-projection.tile_rows // TILE), -(-projection.tile_cols // TILE)
+
+
+def _in_parts(flags: np.ndarray) -> list[np.ndarray]:
+    groups = np.stack(np.nonzero(flags), axis=1)
+    return [groups[first : first + _GROUPS_PER_PART] for first in range(0, len(groups), _GROUPS_PER_PART)]
+
+
+def _regrouped(job: Job, projector: Projector) -> Projection:
+    source = projector.create()
+    if fill := projector.fill:
+        job.share_out(lambda groups: fill(source, groups), _in_parts(np.ones(_group_grid(source), bool)))
+    height, width = (extent + job.settings.block - 1 for extent in job.current.luma.shape)
+    count, dims = height * width, 2 * len(source.pair_offsets)
+    records, rows = aligned_empty(count * _record_length(dims), np.int32), -(-count // (TILE * CELLS))
+    list_records(source, source.lead + 1 - job.settings.block, width, height, records)
+    regrouped = tiled_projection(rows, TILE, source.lead, dims, source.weights, source.centre, source.factor)
+    regrouped = regrouped._replace(places=aligned_empty(rows * TILE * CELLS, np.uint32))
+    regroup(records, aligned_empty(len(records), np.int32), aligned_empty(count, np.uint16), regrouped)
+    return regrouped
+
+
+def scan(job: Job, matches: np.ndarray, rule: Rule, projector: Projector, is_regrouped: bool = False) -> None:
+    """Improve `matches` in place, through an index that the reference keeps for later frames."""
+    started, kind, pair, ceilings = work_clock(), job.kind(), job.pair(), job.ceilings
+    rows, cols, lead = tile_grid(job)
+    needed = np.zeros((-(-rows // TILE), -(-cols // TILE)), bool)
+    if mark_groups(job.settings.block, pair, lead, rule, ceilings, matches, needed) == 0:
+        return
+    if is_regrouped:
+        index = job.reference.derived(
+            (projector.key, "regrouped"), lambda: _Index(_regrouped(job, projector))
+        )
+        index.build(job, np.ones_like(index.is_built), None)
+    else:
+        index = job.reference.derived(projector.key, lambda: _Index(projector.create()))
+        index.build(job, needed, projector.fill)
+    projection, boxes = index.projection, index.boxes
     job.work.build_seconds += work_clock() - started
-    job.work.index_bytes += index.projection.words.nbytes + index.boxes.nbytes
-    job.scan_in_parts(
-        functools.partial(
-            scan_pruned, job.kind(), pair, index.projection, index.boxes, rule, job.ceilings, matches
-        ),
-        is_pruned=True,
-    )
+    job.work.index_bytes += projection.words.nbytes + projection.places.nbytes + boxes.nbytes
+
+    def scan_part(first: int, end: int) -> int:
+        keys = np.empty(rule.keys_length(), np.int64)
+        return scan_pruned(kind, pair, projection, boxes, rule, keys, ceilings, matches, first, end)
+
+    candidates = job.settings.candidates(*job.current.luma.shape)
+    verified = rule.budget or rule.patience or candidates // 4
+    job.scan_in_parts(scan_part, verified + candidates // 64)

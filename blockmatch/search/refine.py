@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from blockmatch.kernels.refine import refine
+from blockmatch.kernels.site import DX, DY
 from blockmatch.kernels.walk import PULL_BITS
 from blockmatch.search.job import Job
 
@@ -23,7 +24,8 @@ def refine_matches(
 ) -> None:
     """Refine in place, each searched block within its `chosen` reference. Vectors become sub-pixel steps."""
     subpel, is_smoothed = jobs[0].settings.subpel, jobs[0].settings.smoothness > 0
-    matches *= (subpel, subpel, 1)
+    matches[..., DX] *= subpel
+    matches[..., DY] *= subpel
     for number in range(_SMOOTHING_PASSES if is_smoothed else 1):
         for reference, job in enumerate(jobs):
             blocks = searched & (chosen == reference)

@@ -6,13 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockmatch.kernels.projection import CELLS, RUN, TILE, Projection, project_groups
+from blockmatch.kernels.projection import RUN, Projection, project_groups
 from blockmatch.kernels.pruned import Rule
 from blockmatch.kernels.site import COST, NO_COST
 from blockmatch.search import predictive
 from blockmatch.search.job import Job
-from blockmatch.search.prepared import aligned_empty
-from blockmatch.search.projected import ProjectedFrame, padded_weights, sample_range, scan, tile_grid
+from blockmatch.search.projected import (
+    Projector,
+    is_worth_regrouping,
+    may_regroup,
+    padded_weights,
+    regrouping_bytes,
+    sample_range,
+    scan,
+    tile_grid,
+    tiled_projection,
+)
 from blockmatch.settings import Settings
 
 _NEIGHBOUR_CORRELATION = 0.95  # of pixels in natural pictures
@@ -72,56 +81,43 @@ def _kernel_weights(
     return padded_weights(_paired(weights, 1)), words, biases
 
 
-class _Sketches(ProjectedFrame):
-    def __init__(self, job: Job, dims: int, centre: int, factor: float) -> None:
-        reference, settings = job.reference, job.settings
-        rows, cols, lead = tile_grid(settings.block, reference.height, reference.width)
-        weights, self._words, self._biases = _kernel_weights(
-            settings.seed, dims, settings.block, reference.bit_depth == 8
-        )
-        offsets = np.arange((dims + 1) // 2) * CELLS
-        tile = len(offsets) * CELLS
-        words = aligned_empty(rows * cols * tile, np.int32)
-        super().__init__(
-            Projection(words, offsets, cols * tile, tile, TILE, rows, cols, lead, weights, centre, factor)
+def projector(job: Job, dims: int, centre: int, factor: float) -> Projector:
+    reference, settings = job.reference, job.settings
+    weights, words, biases = _kernel_weights(settings.seed, dims, settings.block, reference.bit_depth == 8)
+
+    def fill(projection: Projection, groups: np.ndarray) -> None:
+        planes = job.pair().reference
+        project_groups(
+            job.kind(), planes, reference.stride, reference.origin, projection, words, biases, groups
         )
 
-    def project(self, job: Job, groups: np.ndarray) -> None:
-        reference = job.reference
-        project_groups(
-            job.kind(), reference.planes(), reference.stride, reference.origin,
-            self.projection, self._words, self._biases, groups,
-        )  # fmt: skip
+    key = ("srs", settings.seed, dims, centre, factor)
+    return Projector(key, lambda: tiled_projection(*tile_grid(job), dims, weights, centre, factor), fill)
 
 
 def index_bytes(settings: Settings, pixels: int) -> int:
-    return (settings.srs_plan().dims + 1) // 2 * 4 * pixels * 33 // 32
+    dims = settings.srs_plan().dims
+    return regrouping_bytes(dims, pixels) if may_regroup(settings, pixels) else pixels * (2 * dims + 3)
 
 
 def search(job: Job) -> np.ndarray:
-    settings, plan = job.settings, job.settings.srs_plan()
+    settings, plan, is_assisted = job.settings, job.settings.srs_plan(), job.settings.is_assisted
     gaussian = draw_gaussian(settings.seed, plan.dims, settings.block)
     centre, width = sample_range(job)
     factor = coordinate_factor(gaussian, width)
     candidates = settings.candidates(job.current.height, job.current.width)
     budget = plan.points(candidates)
-    if settings.is_assisted:
-        matches = predictive.search(job)
-        budget %= candidates  # a budget that covers every candidate needs no ranking
-    else:
-        matches = unscored_matches(job)
-    # Rounding moves each coordinate's difference by at most 1; the slack keeps that from stopping us early.
     rule = Rule(
         plan.theta,
-        (gaussian.scale * factor) ** 2,
-        math.sqrt(plan.dims),
-        budget,
-        False,
-        not settings.is_assisted,
+        gain=(gaussian.scale * factor) ** 2,
+        slack=math.sqrt(plan.dims),  # rounding moves each coordinate's difference by at most 1
+        budget=0 if is_assisted and budget == candidates else budget,  # with all allowed, none need ranking
+        is_ordered=not is_assisted,
+        polishes=is_assisted,
     )
-    key = ("srs", settings.seed, plan.dims, centre, width)
-    scan(job, matches, rule, key, lambda: _Sketches(job, plan.dims, centre, factor))
-    if settings.is_assisted:
+    matches = predictive.search(job) if is_assisted else unscored_matches(job)
+    scan(job, matches, rule, projector(job, plan.dims, centre, factor), is_worth_regrouping(job, matches))
+    if is_assisted:
         predictive.polish(job, matches)
     return matches
 

@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import operator
 from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from blockmatch.errors import InputError, LimitError
-from blockmatch.kernels.site import COST, COST_UNITS, NO_COST
+from blockmatch.kernels.site import COST, COST_UNITS, NO_COST, split_matches
 from blockmatch.methods import METHODS
 from blockmatch.search.confidence import confidence_of
 from blockmatch.search.field import Mix, MotionField
@@ -18,7 +19,7 @@ from blockmatch.search.prepared import PreparedFrame
 from blockmatch.search.refine import refine_matches
 from blockmatch.settings import Settings
 
-MAX_SIDE = 2**16
+MAX_SIDE = 2**15
 
 
 @functools.cache
@@ -46,27 +47,19 @@ def find_field(
     """
     work = Work()
     matches, chosen, jobs = _best_matches(current, references[:previous], settings, context, work)
-    vectors = _vectors(matches, settings)
+    vectors, costs = _vectors_and_costs(matches, settings)
+    shape, widest = current.luma.shape, max(jobs, key=operator.attrgetter("high"))
     sources = [job.reference.source() for job in jobs]
-    kind = max((job.kind() for job in jobs), key=lambda kind: kind.bits)
     confidence = functools.partial(
-        confidence_of, kind, sources, matches, chosen, settings, current.luma.shape, jobs[0].unit_cost()
+        confidence_of, widest.kind(), sources, matches, chosen, settings, shape, jobs[0].unit_cost()
     )
-    field = MotionField(
-        vectors,
-        _costs(matches, settings),
-        chosen,
-        settings,
-        current.luma.shape,
-        current.bit_depth,
-        confidence,
-        None,
-        work,
-    )
+    field = MotionField(vectors, costs, chosen, settings, shape, current.bit_depth, confidence, None, work)
     if previous is not None:
         further, further_chosen, _ = _best_matches(current, references[previous:], settings, context, work)
         halves = np.full((2, *chosen.shape), 0.5, np.float32)
-        field.mix = Mix(_vectors(further, settings)[None], further_chosen[None] + previous, halves)
+        field.mix = Mix(
+            _vectors_and_costs(further, settings)[0][None], further_chosen[None] + previous, halves
+        )
     if settings.mix > 1:
         from blockmatch.search.sparse import add_mix
 
@@ -113,11 +106,8 @@ def is_trained(settings: Settings) -> bool:
     return hasattr(method_module(settings.method), "train")
 
 
-def _vectors(matches: np.ndarray, settings: Settings) -> np.ndarray:
-    vectors = matches[..., :COST].astype(np.float32)
-    return vectors / settings.subpel if settings.subpel > 1 else vectors
-
-
-def _costs(matches: np.ndarray, settings: Settings) -> np.ndarray:
-    costs = matches[..., COST]
-    return costs / COST_UNITS[settings.cost] if settings.cost in COST_UNITS else costs.copy()
+def _vectors_and_costs(matches: np.ndarray, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
+    rows, cols, _ = matches.shape
+    vectors, costs = np.empty((rows, cols, 2), np.float32), np.empty((rows, cols), np.int64)
+    split_matches(matches, settings.subpel, vectors, costs)
+    return vectors, costs / COST_UNITS[settings.cost] if settings.cost in COST_UNITS else costs

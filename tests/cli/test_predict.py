@@ -48,19 +48,28 @@ def test_json(clip, capsys):
 def test_a_perfect_prediction_is_valid_json(tmp_path, capsys):
     np.save(tmp_path / "still.npy", moving_texture(3, step=(0, 0)))
     result = summary_of(capsys, tmp_path / "still.npy")["results"][0]
-    assert (result["psnr"], result["mean_psnr"], result["gap"], result["perfect_frames"]) == (None, None, 0, 2)
+    assert (result["psnr"], result["mean_psnr"], result["gap"], result["perfect_frames"]) == (
+        None,
+        None,
+        0,
+        2,
+    )
 
 
 def test_csv_has_a_row_per_frame_and_overwrites_only_when_told(clip, tmp_path):
     arguments = ["predict", clip, "--csv", str(tmp_path / "a.csv")]
     assert [main(arguments), main(arguments), main([*arguments, "--overwrite"])] == [0, 1, 0]
     rows = list(csv.DictReader((tmp_path / "a.csv").read_text().splitlines()))
-    assert [(int(row["frame"]), float(row["psnr"])) for row in rows] == [(s.index, s.psnr) for s in bm.predict(clip)]
+    assert [(int(row["frame"]), float(row["psnr"])) for row in rows] == [
+        (s.index, s.psnr) for s in bm.predict(clip)
+    ]
 
 
 def test_ffmpeg_agrees_on_the_psnr(clip, capsys):
     graph = av.filter.Graph()
-    inputs = [graph.add_buffer(width=100, height=72, format="gray", time_base=Fraction(1, 25)) for _ in range(2)]
+    inputs = [
+        graph.add_buffer(width=100, height=72, format="gray", time_base=Fraction(1, 25)) for _ in range(2)
+    ]
     meter, sink = graph.add("psnr"), graph.add("buffersink")
     for number, buffer in enumerate(inputs):
         buffer.link_to(meter, 0, number)
@@ -77,7 +86,9 @@ def test_ffmpeg_agrees_on_the_psnr(clip, capsys):
 
 
 def test_damage_is_reported_in_json(clip, tmp_path, capsys):
-    assert summary_of(capsys, truncate(write_clip(tmp_path / "cut.mkv", moving_texture(9))))["input"]["problems"]
+    assert summary_of(capsys, truncate(write_clip(tmp_path / "cut.mkv", moving_texture(9))))["input"][
+        "problems"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -106,14 +117,18 @@ def test_failures_are_one_line(arguments, status, clip, capsys):
 
 
 def test_help_loads_no_heavy_library():
-    code = "import sys; from blockmatch_cli.main import main; main(['--help']); sys.exit('numpy' in sys.modules)"
+    code = (
+        "import sys; from blockmatch_cli.main import main; main(['--help']); sys.exit('numpy' in sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 def test_ctrl_c_prints_the_summary_so_far_and_leaves_no_file(tmp_path):
     process = subprocess.Popen(
-        [*COMMAND, "predict", "-", "--json", "--csv", tmp_path / "a.csv"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        [*COMMAND, "predict", "-", "--json", "--csv", tmp_path / "a.csv"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
     )
     process.stdin.write(b"YUV4MPEG2 W100 H72 F25:1 Cmono\n")
     process.stdin.write(b"".join(b"FRAME\n" + frame.tobytes() for frame in moving_texture(200)))

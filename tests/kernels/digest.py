@@ -6,6 +6,7 @@ import numpy as np
 
 import blockmatch as bm
 from tests.clips import moving_texture
+from tests.pictures import regrouping_always
 
 
 def digest():
@@ -24,6 +25,9 @@ def digest():
         predicted = bm.compensate(pair[0], field)
         for part in (field.vectors, field.costs, field.confidence, predicted, bm.psnr(pair[1], predicted)):
             total.update(np.asarray(part).tobytes())
+    with regrouping_always():
+        for method in ("srs12", "exact"):
+            total.update(bm.estimate(frames[1], frames[0], method=method, radius="full").costs.tobytes())
     return total.hexdigest()
 
 

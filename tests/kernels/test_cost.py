@@ -36,4 +36,6 @@ def test_bytes_do_not_wrap(order):
 @pytest.mark.parametrize(("bits", "expected"), [(16, 17591649177600), (12, 64 * 64 * 4095**2)])
 def test_the_largest_sum_fits(bits, expected):
     black, white = np.zeros((64, 64), np.uint16), np.full((64, 64), 2**bits - 1, np.uint16)
-    assert bm.estimate(black, white, method="full", block=64, radius=0, bit_depth=bits).costs.item() == expected
+    assert (
+        bm.estimate(black, white, method="full", block=64, radius=0, bit_depth=bits).costs.item() == expected
+    )

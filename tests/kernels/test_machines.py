@@ -38,7 +38,8 @@ def compile_only(*arguments):
 srs.project_groups = compile_only
 frame = prepared.PreparedFrame(np.zeros((16, 16), np.uint8), 8, 16)
 task = job.Job(frame, frame, bm.Settings(), np.zeros((1, 1)), job.Context(), job.Work())
-srs._Sketches(task, 4, 128, 1.0).project(task, np.zeros((1, 2), int))
+projector = srs.projector(task, 4, 128, 1.0)
+projector.fill(projector.create(), np.zeros((1, 2), int))
 """
 
 
@@ -62,7 +63,11 @@ def test_the_layout_for_wide_registers_agrees(tmp_path):
 @X86_ONLY
 @pytest.mark.parametrize(
     ("cpu", "features", "instruction"),
-    [("haswell", "", "vpmaddubsw"), ("icelake-server", "+avx512vnni", "vpdpbusd"), ("alderlake", "+avxvnni", "vpdpbusd")],
+    [
+        ("haswell", "", "vpmaddubsw"),
+        ("icelake-server", "+avx512vnni", "vpdpbusd"),
+        ("alderlake", "+avxvnni", "vpdpbusd"),
+    ],
 )
 def test_each_cpu_gets_its_dot_product(cpu, features, instruction, tmp_path):
     environment = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features, "NUMBA_CACHE_DIR": str(tmp_path)}

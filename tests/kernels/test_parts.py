@@ -21,7 +21,9 @@ def test_padding_and_the_coarse_level(bits, data):
     frame = PreparedFrame(luma, bits, 16)
     padded = naive.window(luma, -frame.margin, -frame.margin, frame.stride, frame.rows)
     assert np.array_equal(frame.planes()[: padded.size], padded.ravel())
-    cells = (padded[: frame.rows // 4 * 4] >> bits - 8).reshape(frame.rows // 4, 4, -1, 4).sum(axis=(1, 3)) // 16
+    cells = (padded[: frame.rows // 4 * 4] >> bits - 8).reshape(frame.rows // 4, 4, -1, 4).sum(
+        axis=(1, 3)
+    ) // 16
     assert np.array_equal(frame.coarse(bits - 8)[: cells.size], cells.ravel())
 
 

@@ -1,12 +1,15 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import blockmatch as bm
+from blockmatch.search import exact as exact_module
 from tests import naive
 from tests.clips import texture
-from tests.pictures import frame_sets
+from tests.pictures import frame_sets, regrouping_always
 
 
 def assert_same(a, b):
@@ -25,20 +28,40 @@ def test_exact_equals_the_oracle_with_ties(frames, radius, overlap):
 
 
 @pytest.mark.parametrize(
-    ("size", "cost", "bits"), [(16, "ssd", 8), (16, "sad", 8), (64, "ssd", 8), (16, "ssd", 16), (15, "sad", 12)]
+    ("size", "cost", "bits"),
+    [(16, "ssd", 8), (16, "sad", 8), (64, "ssd", 8), (16, "ssd", 16), (15, "sad", 12)],
 )
 @settings(max_examples=40)
 @given(data=st.data())
 def test_exact_equals_full(size, cost, bits, data):
     current, *references = data.draw(frame_sets(size, bits, data.draw(st.integers(2, 4)), slack=70))
-    options = {"block": size, "cost": cost, "bit_depth": bits, "radius": data.draw(st.sampled_from([3, 17, "full"]))}
+    options = {
+        "block": size,
+        "cost": cost,
+        "bit_depth": bits,
+        "radius": data.draw(st.sampled_from([3, 17, "full"])),
+    }
     assert_same(*(bm.estimate(current, references, method=method, **options) for method in ("exact", "full")))
+
+
+@pytest.mark.parametrize(("size", "bits"), [(16, 8), (7, 8), (64, 8), (16, 16)])
+@given(data=st.data())
+def test_exact_equals_full_through_the_regrouped_index(size, bits, data):
+    current, *references = data.draw(frame_sets(size, bits, 3, slack=90))
+    options = {"block": size, "radius": data.draw(st.sampled_from([9, "full"]))}
+    patience = mock.patch.object(exact_module, "_PIXELS_PER_COMPARISON", data.draw(st.sampled_from([1, 500])))
+    with regrouping_always(), patience:
+        assert_same(
+            *(bm.estimate(current, references, method=method, **options) for method in ("exact", "full"))
+        )
 
 
 def test_exact_equals_full_across_regions_of_a_wide_frame():
     reference = texture(40, 1100)
     current = np.roll(reference, 600, 1) + np.random.default_rng(0).integers(0, 9, reference.shape, np.uint8)
-    exact, full = (bm.estimate(current, reference, method=method, radius="full") for method in ("exact", "full"))
+    exact, full = (
+        bm.estimate(current, reference, method=method, radius="full") for method in ("exact", "full")
+    )
     assert_same(exact, full)
     assert exact.comparisons_per_block < full.comparisons_per_block / 10
 
@@ -52,6 +75,9 @@ def test_small_differences_on_a_large_offset_are_still_pruned():
 
 @pytest.mark.parametrize("name", ["foreman_cif.264", "screen_pdf_1024x768.264"])
 def test_exact_equals_full_on_real_footage(corpus, name):
-    runs = (bm.predict(corpus / "clips" / name, frames="0:4", method=m, refs=2, radius=24) for m in ("exact", "full"))
+    runs = (
+        bm.predict(corpus / "clips" / name, frames="0:4", method=m, refs=2, radius=24)
+        for m in ("exact", "full")
+    )
     for exact, full in zip(*runs, strict=True):
         assert_same(exact.field, full.field)

@@ -20,7 +20,10 @@ every_method = pytest.mark.parametrize("method", BUILT_IN)
 CROSS = [(0, -1), (-1, 0), (1, 0), (0, 1)]
 SQUARE = [point for point in itertools.product((-1, 0, 1), repeat=2) if any(point)]
 TEXTBOOK = {
-    "diamond": [([(2, 0), (-2, 0), (0, 2), (0, -2), (1, 1), (1, -1), (-1, 1), (-1, -1)], True), (CROSS, False)],
+    "diamond": [
+        ([(2, 0), (-2, 0), (0, 2), (0, -2), (1, 1), (1, -1), (-1, 1), (-1, -1)], True),
+        (CROSS, False),
+    ],
     "hexagon": [([(2, 0), (-2, 0), (1, 2), (1, -2), (-1, 2), (-1, -2)], True), (CROSS, False)],
     "three-step": [(np.multiply(SQUARE, step).tolist(), False) for step in (4, 2, 1)],
     "four-step": [(np.multiply(SQUARE, step).tolist(), False) for step in (2, 2, 2, 1)],
@@ -51,7 +54,9 @@ def test_costs_belong_to_vectors_within_the_radius(method, frames, radius):
 @every_method
 @pytest.mark.parametrize("level", [100, 116])
 def test_flat_frames_stay_still(method, level):
-    field = bm.estimate(np.full((40, 40), 100, np.uint8), np.full((40, 40), level, np.uint8), method=method, subpel=4)
+    field = bm.estimate(
+        np.full((40, 40), 100, np.uint8), np.full((40, 40), level, np.uint8), method=method, subpel=4
+    )
     assert not field.vectors.any()
     assert not field.confidence.any()
 
@@ -59,7 +64,9 @@ def test_flat_frames_stay_still(method, level):
 @pytest.mark.parametrize("block", [7, 12, 15, 16])
 def test_odd_block_sizes_agree(block):
     previous, current = moving_texture(2)
-    assert (bm.estimate(current, previous, method="full", block=block, radius=4).vectors[1:3, 1:4] == (-3, 2)).all()
+    assert (
+        bm.estimate(current, previous, method="full", block=block, radius=4).vectors[1:3, 1:4] == (-3, 2)
+    ).all()
 
 
 @pytest.mark.parametrize("method", TEXTBOOK)
@@ -79,7 +86,9 @@ def test_patterns_follow_the_textbook(method, frames):
     assert field.work.comparisons == comparisons
 
 
-@pytest.mark.parametrize(("method", "count"), [("new-three-step", 17), ("diamond", 13), ("hexagon", 11), ("arps", 9)])
+@pytest.mark.parametrize(
+    ("method", "count"), [("new-three-step", 17), ("diamond", 13), ("hexagon", 11), ("arps", 9)]
+)
 def test_published_counts_on_a_still_block(method, count):
     picture = texture(16, 16)
     assert bm.estimate(picture + 1, picture, method=method, radius=7).comparisons_per_block == count

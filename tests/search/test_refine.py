@@ -15,7 +15,9 @@ from tests.pictures import frame_sets
 @given(data=st.data())
 def test_refined_costs_are_true_and_never_worse(bits, subpel, data):
     current, *references = data.draw(frame_sets(16, bits, 3))
-    whole, fine = (bm.estimate(current, references, method="exact", radius=5, subpel=each) for each in (1, subpel))
+    whole, fine = (
+        bm.estimate(current, references, method="exact", radius=5, subpel=each) for each in (1, subpel)
+    )
     assert np.array_equal(fine.costs, naive.costs_of(current, references, fine, 2**bits - 1))
     assert (fine.costs <= whole.costs).all()
     assert abs(fine.vectors).max() <= 5
@@ -30,7 +32,11 @@ def test_sub_pixel_shifts_are_unbiased(shift):
 
 
 def test_smoothness_buys_cheaper_vectors_and_reports_plain_costs():
-    frames = moving_texture(2, 96, 128) // 24 + np.random.default_rng(0).integers(0, 12, (2, 96, 128), np.uint8)
-    plain, smooth = (bm.estimate(frames[1], frames[0], method="exact", subpel=4, smoothness=each) for each in (0, 4))
+    frames = moving_texture(2, 96, 128) // 24 + np.random.default_rng(0).integers(
+        0, 12, (2, 96, 128), np.uint8
+    )
+    plain, smooth = (
+        bm.estimate(frames[1], frames[0], method="exact", subpel=4, smoothness=each) for each in (0, 4)
+    )
     assert bits_per_pixel(smooth) < 0.75 * bits_per_pixel(plain)
     assert np.array_equal(smooth.costs, naive.costs_of(frames[1], frames[:1], smooth))

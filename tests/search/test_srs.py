@@ -9,7 +9,7 @@ import blockmatch as bm
 from blockmatch.search.srs import coordinate_factor, draw_gaussian
 from tests import naive
 from tests.clips import texture
-from tests.pictures import frame_sets
+from tests.pictures import frame_sets, regrouping_always
 
 PUBLISHED = {"c": 4, "budget": 0.005, "assist": False}
 
@@ -36,7 +36,9 @@ def test_unassisted_search_is_the_published_algorithm(options, seed):
     theta = plan.theta * (gaussian.scale * factor) ** 2 if plan.stops_early else math.inf
     comparisons = 0
     for row, col, x, y in naive.blocks(current.shape, 16):
-        candidates = [naive.window(reference, x + dx, y + dy, 16, 16) for dy, dx in naive.offsets((), x, y, 16, 7)]
+        candidates = [
+            naive.window(reference, x + dx, y + dy, 16, 16) for dy, dx in naive.offsets((), x, y, 16, 7)
+        ]
         block = naive.window(current, x, y, 16, 16)
         cost, count = naive.srs(block, candidates, gaussian.weights, factor, theta, plan.points(225))
         assert field.costs[row, col] == cost
@@ -48,13 +50,18 @@ def test_unassisted_search_is_the_published_algorithm(options, seed):
 def test_the_rounded_matrix_stretches_distances_as_chi_squared(block):
     smooth = texture(block, block).astype(float)
     draws = [draw_gaussian(seed, 6, block) for seed in range(300)]
-    ratios = [(np.tensordot(each.weights, smooth, 2) ** 2).sum() / each.scale**2 / (smooth**2).sum() for each in draws]
+    ratios = [
+        (np.tensordot(each.weights, smooth, 2) ** 2).sum() / each.scale**2 / (smooth**2).sum()
+        for each in draws
+    ]
     assert np.mean(ratios) == pytest.approx(6, abs=0.7)
     assert np.var(ratios) == pytest.approx(12, abs=5)
 
 
 @pytest.mark.parametrize("assist", [False, True])
-@pytest.mark.parametrize("options", [{}, {"c": 4, "budget": 0.005}, {"c": 2, "probability": 0.9, "budget": 0.01}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"c": 4, "budget": 0.005}, {"c": 2, "probability": 0.9, "budget": 0.01}], ids=str
+)
 def test_the_guarantee_holds_when_only_one_block_is_good_enough(options, assist):
     """In noise all wrong blocks are about equally far; the one right block is just over c times nearer."""
     rng, draws, successes = np.random.default_rng(0), 400, 0
@@ -97,6 +104,21 @@ def test_an_exact_copy_is_found_anywhere_in_the_frame(bits):
     field = bm.estimate(np.roll(reference, (16, 320), (0, 1)), reference, radius="full", **PUBLISHED)
     assert not field.costs.any()
     assert field.comparisons_per_block == 1
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"radius": "full"}, {"assist": False}, {"method": "srs1", "dims": 9}], ids=str
+)
+def test_regrouping_changes_only_the_speed(options):
+    frames = texture(200, 230) // 2 + np.random.default_rng(0).integers(0, 90, (2, 200, 230), np.uint8)
+    frames[0] = np.roll(frames[0], 100, 1)
+    in_place = bm.estimate(*frames, **options)
+    with regrouping_always():
+        regrouped = bm.estimate(*frames, **options)
+    assert regrouped.work.index_bytes != in_place.work.index_bytes
+    assert (
+        regrouped.costs == in_place.costs
+    ).mean() > 0.98  # equal projections may be taken in another order
 
 
 def test_each_frame_is_projected_once(monkeypatch):
