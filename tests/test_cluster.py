@@ -1,25 +1,19 @@
 import socket
 
-import numpy as np
 import pytest
 from PIL import Image
 
 from blockmatch import cluster
 from blockmatch.errors import InputError, SettingsError
 from blockmatch.settings import Settings
-from tests.clips import moving_texture, truncate, write_clip
-from tests.dask_cluster import kill_a_worker, two_workers
+from tests.clips import truncate, write_clip
+from tests.sweeping import kill_a_worker, noisy_frames, two_workers
 
 
 @pytest.fixture(scope="module")
 def client():
     with two_workers() as client:
         yield client
-
-
-def noisy_frames(count, height=48, width=64):
-    noise = np.random.default_rng(0).integers(0, 12, (count, height, width), np.uint8)
-    return moving_texture(count, height, width) + noise
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 56, 18, 12, 44
-_TICKS = 6
+_TICKS = 8
 _LETTER_WIDTH = 6
 _PADDING = 0.05
 _LOG_FLOOR = 1e-3

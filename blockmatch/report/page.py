@@ -130,7 +130,10 @@ class View:
         if self.clip is None:
             return None
         shown = showcase(self.entries, self.clip)
-        lines = [(entry.label, self.clip.curves[entry.settings], f"c{n}") for n, entry in enumerate(shown)]
+        lines, free = [], [f"c{number}" for number in range(_COLOURS)]
+        for entry in shown:  # in its method's colour, unless that is taken
+            free.remove(colour := self.colour(entry) if self.colour(entry) in free else free[-1])
+            lines.append((entry.label, self.clip.curves[entry.settings], colour))
         still = "repeat last frame" if shown[0].settings.forecast else "no motion"
         lines.append((still, self.clip.still_curves[shown[0].settings], "still"))
         series = [Series([Point(*pair) for pair in curve], style, True, name) for name, curve, style in lines]

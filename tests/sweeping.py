@@ -1,12 +1,22 @@
-"""A real scheduler and two single-thread worker processes, all on loopback."""
+"""Clips and a cluster for the tests of sweeps and split runs."""
 
 import contextlib
 
+import numpy as np
 import pytest
+
+from tests.clips import moving_texture
+
+
+def noisy_frames(count, height=48, width=64):
+    """Moving texture in which every frame predicts a little differently."""
+    noise = np.random.default_rng(0).integers(0, 12, (count, height, width), np.uint8)
+    return moving_texture(count, height, width) + noise
 
 
 @contextlib.contextmanager
 def two_workers():
+    """A client of a real scheduler and two single-thread worker processes, all on loopback."""
     distributed = pytest.importorskip("distributed")
     with (
         distributed.LocalCluster(
