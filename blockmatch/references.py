@@ -89,12 +89,11 @@ def _with_long_term(frames: Iterable[Held], settings: Settings) -> Iterator[Task
     """The previous frames, and then the most similar of the stored frames before those."""
     from blockmatch.search.long_term import SceneStore
 
-    store: SceneStore[Frame] | None = None
+    store: SceneStore[Frame] = SceneStore(LONG_TERM_FRAMES, settings.seed)
     past: deque[Held] = deque()
     signatures: deque[np.ndarray] = deque()  # of the current frame and `past`
     recalled: list[Held] = []
     for current in frames:
-        store = store or SceneStore(current.frame.luma, LONG_TERM_FRAMES, settings.seed)
         signatures.appendleft(store.sign(current.frame.luma))
         if len(past) > settings.refs:
             recalled.append(past.pop())

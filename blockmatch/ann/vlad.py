@@ -10,16 +10,17 @@ from blockmatch.ann.kmeans import learn_centroids, nearest_centroids
 from blockmatch.ann.quantizers import Pq, ProductModel
 
 WORDS = 16
-DIMENSIONS = 64
-CODE_BYTES = 16
+DIMENSIONS = 128
+CODE_BYTES = 32
 _WORD_SAMPLE = 200 * WORDS
 
 
 def aggregate(descriptors: np.ndarray, words: np.ndarray) -> np.ndarray:
-    """VLAD: for each word, the summed residuals of the descriptors nearest to it. Its length is 1, or 0."""
+    """VLAD: for each word, the signed roots of its descriptors' summed residuals. Its length is 1, or 0."""
     owned = (nearest_centroids(descriptors, words) == np.arange(len(words))[:, None]).astype(np.float32)
     sums = (owned @ descriptors - owned.sum(axis=1, keepdims=True) * words).ravel()
-    return sums / (np.linalg.norm(sums) or 1)
+    roots = np.copysign(np.sqrt(np.abs(sums)), sums)  # so that one repeated pattern does not drown the rest
+    return roots / (np.linalg.norm(roots) or 1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,6 +17,10 @@ from blockmatch.settings import Settings
 # Codes estimate Euclidean distance. That ranks much as these do, but drops what robust costs seek.
 COSTS = ("ssd", "sad", "satd")
 CELLS = 8  # a block is described by at most this many cell means a side, so large blocks cost no more
+_FOR_BLOCKS = {
+    "normalize": True,  # or brightness would decide nearly every bit of a sketch
+    "lists": 1024,  # a window's positions are alike, and fall in few of them
+}
 _TRAINING_BLOCKS = 4096
 _POSITIONS_PER_PART = 2**13
 _SCORES_PER_PART = 2**22
@@ -34,9 +38,9 @@ def describe(pictures: np.ndarray, block: int, bit_depth: int) -> np.ndarray:
 
 
 def train(frame: PreparedFrame, settings: Settings) -> Model:
-    # Without `normalize`, brightness would decide nearly every bit of a sketch.
-    normalize = {"normalize": True} if "normalize" in ann.parameters_of(settings.method) else {}
-    index = ann.create(settings.method, settings.seed, **normalize)
+    known = ann.parameters_of(settings.method)
+    parameters = {name: value for name, value in _FOR_BLOCKS.items() if name in known}
+    index = ann.create(settings.method, settings.seed, **parameters)
     assert isinstance(index, ShortlistIndex)
     blocks = training_blocks(frame, settings, _TRAINING_BLOCKS)
     sample = [

@@ -33,6 +33,9 @@ def train(frame: PreparedFrame, settings: Settings) -> TreeModel:
     # TriGen compares every pair in one call, which cannot be interrupted.
     count = min(_TRAINING_BLOCKS, math.isqrt(4 * _distances_per_part(settings)))
     blocks = training_blocks(frame, settings, count)
+    # TriGen repairs only what its sample shows, and a robust cost is least metric on a partly hidden block.
+    half, clear = count // 2, block // 2 + 1
+    blocks[:half, :, :clear] = blocks[-half:, :, :clear]
     return index.train(Windows(read_only_flat(blocks), np.arange(count) * block**2, block, block, block))
 
 

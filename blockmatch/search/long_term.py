@@ -1,5 +1,6 @@
 """A bounded store of earlier frames, searched by their VLAD signatures."""
 
+import functools
 import math
 from typing import Generic, NamedTuple, TypeVar
 
@@ -16,7 +17,7 @@ Item = TypeVar("Item")
 _SMALL_PIXELS = 160 * 120  # every frame is described at about this size
 _PATCH, _PATCH_STEP = 8, 4
 _NOISE_LEVEL = 5  # in 8-bit levels; patches with less contrast than this count for little
-_CROPS = 256  # of each training picture
+_CROPS = 512
 
 
 def descriptor_grid(luma: np.ndarray) -> np.ndarray:
@@ -38,15 +39,19 @@ def descriptor_grid(luma: np.ndarray) -> np.ndarray:
     return rows.reshape(*patches.shape[:2], -1)
 
 
-def _train_on_frame(luma: np.ndarray, seed: int) -> Signer:
-    """One frame gives one signature, and PCA needs hundreds, so its crops stand in for other frames."""
-    random, crops = np.random.default_rng(seed), []
-    for grid in (descriptor_grid(luma), descriptor_grid(stand_in_picture())):
-        for _ in range(_CROPS):
-            height, width = sizes = np.ceil(random.uniform(0.15, 0.6) * np.array(grid.shape[:2])).astype(int)
-            top, left = random.integers(np.subtract(grid.shape[:2], sizes), endpoint=True)
-            crops.append(grid[top : top + height, left : left + width].reshape(-1, _PATCH**2))
-    return train_signer(crops, seed)
+@functools.lru_cache(maxsize=4)
+def _trained_signer(seed: int) -> Signer:
+    """Learnt from crops of a synthetic picture, never from the clip.
+
+    A scene's residuals from its own words nearly cancel, which would leave its signatures all noise.
+    """
+    random, crops, grid = np.random.default_rng(seed), [], descriptor_grid(stand_in_picture())
+    for _ in range(_CROPS):
+        height, width = sizes = np.ceil(random.uniform(0.15, 0.6) * np.array(grid.shape[:2])).astype(int)
+        top, left = random.integers(np.subtract(grid.shape[:2], sizes), endpoint=True)
+        crops.append(grid[top : top + height, left : left + width].reshape(-1, _PATCH**2))
+    with serial_blas():
+        return train_signer(crops, seed)
 
 
 class _Entry(NamedTuple, Generic[Item]):
@@ -58,9 +63,8 @@ class _Entry(NamedTuple, Generic[Item]):
 class SceneStore(Generic[Item]):
     """Keeps the frames that differ most from one another, so a long scene does not push out older ones."""
 
-    def __init__(self, first_luma: np.ndarray, capacity: int, seed: int) -> None:
-        with serial_blas():
-            self._signer = _train_on_frame(first_luma, seed)
+    def __init__(self, capacity: int, seed: int) -> None:
+        self._signer = _trained_signer(seed)
         self._quantizer, self._capacity = self._signer.quantizer, capacity
         self._entries: list[_Entry[Item]] = []  # latest first, so that it wins ties
 

@@ -1,4 +1,4 @@
-"""A synthetic picture that joins every training frame.
+"""A synthetic picture to train on, and its blend with a real frame.
 
 Clips often open on black or a title, and a model learnt from that alone could tell no later blocks apart.
 """
@@ -27,10 +27,17 @@ def stand_in_picture() -> np.ndarray:
 
 
 def training_blocks(frame: PreparedFrame, settings: Settings, count: int) -> np.ndarray:
-    """(count, block, block) samples like the frame's: from random places in it, and an eighth synthetic."""
-    random, luma, parts = np.random.default_rng(settings.seed), frame.luma, []
-    synthetic = stand_in_picture().astype(luma.dtype) << max(0, frame.extremes()[1].bit_length() - 8)
-    for picture, share in ((luma, count - count // 8), (synthetic, count // 8)):
+    """(count, block, block) from random places in the frame. Each eighth or blank one is synthetic."""
+    random = np.random.default_rng(settings.seed)
+
+    def draw(picture: np.ndarray, count: int) -> np.ndarray:
         windows = sliding_window_view(picture, (settings.block, settings.block))
-        parts.append(windows[*(random.integers(extent, size=share) for extent in windows.shape[:2])])
-    return np.concatenate(parts)
+        return windows[*(random.integers(extent, size=count) for extent in windows.shape[:2])]
+
+    blocks = draw(frame.luma, count)
+    replaced = np.flatnonzero((np.arange(count) % 8 == 0) | (np.ptp(blocks, axis=(1, 2)) == 0))
+    # The range that the samples really use; a blank frame shows none, so its depth stands in.
+    low, high = frame.extremes()
+    shift = max(0, (high.bit_length() if high > low else frame.bit_depth) - 8)
+    blocks[replaced] = draw(stand_in_picture().astype(blocks.dtype) << shift, len(replaced))
+    return blocks
