@@ -13,11 +13,13 @@ from blockmatch.io.motion_writer import MotionRow, motion_row, write_motion
 from blockmatch.io.output_sets import FrameFiles, Target
 from blockmatch.motion.camera import Camera
 from blockmatch.motion.flow import flow_from_field
+from blockmatch.settings import Settings, resolve_settings
 from blockmatch.step import Step
 
 # A frame's number, and its record. A frame with no vectors has None.
 Records = Iterable[tuple[int, Any]]
 
+_FLOW_SEARCH = resolve_settings("fast", radius="full")  # as in `bm.flow`
 _CAMERA_COLUMNS = [each.name for each in dataclasses.fields(Camera) if each.name != "frame_shape"]
 
 
@@ -25,7 +27,7 @@ class Format(NamedTuple):
     suffix: str
     record: Callable[[Step], Any]  # runs on the workers, so it and its result must pickle
     write: Callable[[Records, Target, "Format"], list[Path]]
-    preset: str | None = None
+    preset: str | Settings | None = None
     is_flow: bool = False
     absent: bytes | None = None  # the file for a frame with no vectors
 
@@ -110,7 +112,7 @@ FORMATS = {
         _write_frame_files,
         absent=vector_formats.npy_bytes(vector_formats.NO_VECTORS),
     ),
-    "flo": Format(".flo", _flo_file, _write_frame_files, "motion", is_flow=True),
-    "kitti": Format(".png", _kitti_file, _write_frame_files, "motion", is_flow=True),
+    "flo": Format(".flo", _flo_file, _write_frame_files, _FLOW_SEARCH, is_flow=True),
+    "kitti": Format(".png", _kitti_file, _write_frame_files, _FLOW_SEARCH, is_flow=True),
     "camera": Format(".csv", _camera_row, _write_camera_csv, "motion"),
 }

@@ -132,8 +132,8 @@ def _stem(source: str) -> str:
 
 def export(
     source: Any, output: PathLike, *, format: str | None = None, overwrite: bool = False, client: Any = None,
-    model: Any = None, frames: Any = None, stream: int | None = None, pixel_format: str | None = None,
-    size: tuple[int, int] | str | None = None, bit_depth: int | None = None, **settings: Any,
+    frames: Any = None, stream: int | None = None, size: tuple[int, int] | str | None = None,
+    pixel_format: str | None = None, bit_depth: int | None = None, **settings: Any,
 ) -> list[Path]:  # fmt: skip
     """Search a clip, save its motion, and return the files written.
 
@@ -150,7 +150,7 @@ def export(
     }
     with Export(
         source, output, name, export_settings(name, settings), overwrite=overwrite, client=client,
-        reading=reading | {"model": model},
+        reading=reading,
     ) as job:  # fmt: skip
         paths = job.write()
     for problem in job.run.clip.problems:

@@ -45,7 +45,8 @@ class Overlay(contextlib.ExitStack):
                 _refuse_search(search)
                 saved = vectors if isinstance(vectors, SavedMotion) else load(vectors)
                 self.run, also_read = Replay(saved, source, **reading), [saved.path]
-            clip = opened.enter_context(self.run).clip
+            opened.enter_context(self.run)
+            clip = self.run.clip
             self._writer = PictureWriter(target_for(output, overwrite, [*clip.paths, *also_read]), clip.rate)
             self.enter_context(opened.pop_all())
 

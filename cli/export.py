@@ -34,7 +34,7 @@ def export(
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Save motion vectors, dense flow or camera motion. Flow and camera use the motion preset."""
+    """Save motion vectors, dense flow or camera motion."""
     from blockmatch.cluster import connect
     from blockmatch.exporting import Export, choose_format, export_settings, is_one_clip, outputs_in
     from blockmatch.io.output_sets import make_folder, target_for

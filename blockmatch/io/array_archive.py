@@ -16,7 +16,7 @@ from numpy.lib import format as npy
 from blockmatch.errors import LimitError
 from blockmatch.memory import available_bytes
 
-_CHUNK = 1 << 20
+_CHUNK = 1 << 18
 _MAPPED_FROM = 1 << 25  # bytes; smaller arrays are simply read
 _LOCAL_HEADER = struct.Struct("<26xHH")  # of a zip member: the lengths of its name and extra field
 

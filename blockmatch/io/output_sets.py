@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from blockmatch.errors import OutputError, SettingsError
 from blockmatch.io.safe_write import PathLike, SafeFolder, SafeOutput
@@ -72,9 +72,12 @@ class FrameFiles(SafeFolder):
         self._check_numbered()
         return super().__enter__()
 
-    def write(self, index: int, data: Any) -> None:
+    def write(self, index: int, data: bytes) -> None:
         name = f"{self._prefix}{index:06d}{self._suffix}"
-        (self.path / name).write_bytes(data)
+        try:
+            (self.path / name).write_bytes(data)
+        except OSError as error:
+            raise OutputError(f"cannot write {self.target / name}: {error.strerror}") from error
         self.paths.append(self.target / name)
 
     def _check_numbered(self) -> None:

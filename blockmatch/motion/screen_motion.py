@@ -25,7 +25,7 @@ class ScreenMotion(NamedTuple):
 
 
 def screen_motion(field: MotionField, reference_offsets: Sequence[int] | None = None) -> ScreenMotion:
-    """`reference_offsets` count frames from this one to each reference; by default those are its neighbours."""
+    """`reference_offsets` count frames from this one to each reference, which by default are neighbours."""
     settings, trusted = field.settings, field.confidence >= _TRUSTED
     if settings.fixed_frame is not None:
         return ScreenMotion(-field.vectors, trusted, settings.step, field.frame_shape, "px")

@@ -83,7 +83,7 @@ def checked_field(motion: MotionField) -> tuple[MotionField, int, int]:
         array = np.asarray(array)
         if array.shape != shape or array.dtype.kind not in "uif" or not np.isfinite(array).all():
             raise InputError(f"the field's {name} must be finite numbers of shape {shape}")
-        return np.require(array, dtype, "CAW")
+        return np.require(array, dtype, ["C", "A", "W"])
 
     vectors = [checked("vectors", motion.vectors, (*grid, 2), np.float32)]
     references = [checked("references", motion.references, grid, np.int32)]
