@@ -31,15 +31,17 @@ class ClipJob:
     ) -> None:
         self.name, self.journal, self._families = name, journal, families
         self.searches = [each for baseline, members in families.items() for each in (baseline, *members)]
+        self._unsplit = sum(each.long_term for each in self.searches)
         self.margins = Margins.of(self.searches)
         self.error: str | None = None  # why the whole clip failed
         self.failed: dict[Settings, str] = {}
-        with open_clip(source, **reading) as clip:
+        # From frame 0, since reaching the range may take much decoding.
+        with open_clip(source, **{**reading, "frames": None}) as clip:
             self.origin, self.paths = Origin.of(source, clip, reading), clip.paths
             frame_bytes, count = next(clip).luma.nbytes, clip.frame_count
-        self._first = parse_frames(reading.get("frames"))[0]
+        self._first, stop = parse_frames(reading.get("frames"))
         self._length = int(np.clip(_RANGE_BYTES // frame_bytes, *_RANGE_FRAMES))
-        self._expected_ranges = -(-(count or 1) // self._length)
+        self._expected_ranges = -(-(min(count or 1, stop) - self._first) // self._length)
         options = sorted((key, value) for key, value in reading.items() if key != "threads")
         self.stamp = key_of(code_stamp(), self._identity(), options, self._length)
         self._setting_keys = {each: repr(each) for each in self.searches}
@@ -85,8 +87,7 @@ class ClipJob:
     def share_done(self) -> float:
         """An estimate, since a header may not state the clip's length."""
         ranges = len(self._facts) if self.is_read else max(self._expected_ranges, len(self._facts) + 1)
-        pieces = sum(1 if each.long_term else ranges for each in self.searches if each not in self.failed)
-        return 1.0 if self.error or not pieces else min(1.0, self._pieces / pieces)
+        return self._pieces / (self._unsplit + ranges * (len(self.searches) - self._unsplit))
 
     def to_do(self, owned: range | None) -> Families:
         """The families with work left in this range, and their members that have it."""

@@ -99,7 +99,8 @@ def measure(
     settings: Settings, threads: int | None, origin: Origin, stretch: Stretch, exact: Measured | None = None
 ) -> Measured:
     """Search a stretch, and score it against `exact`. Without that, this is the baseline."""
-    _rehearse(settings, stretch.frames[0].bit_depth if stretch.frames else 8)
+    if stretch.frames:
+        _rehearse_for(settings, stretch.frames[0])
     frame_at = functools.partial(stretch.frame_at, origin)
     model, training_seconds = _train(settings, frame_at)
 
@@ -126,8 +127,9 @@ def measure_unsplit(compared: Sequence[Settings], threads: int | None, origin: O
             [score_frame(step, exact.field.costs, exact.still_mse) for step in steps], FRAME_SCORE
         )
 
+    first = origin.frame_at(0)
     for settings in compared:
-        _rehearse(settings, origin.frame_at(0).bit_depth)
+        _rehearse_for(settings, first)
     threaded = [dataclasses.replace(settings, threads=threads) for settings in compared]
     reading = {name: value for name, value in origin.reading.items() if name != "threads"}
     with Run(origin.source, threaded, **reading) as run:
@@ -146,6 +148,11 @@ def _train(settings: Settings, frame_at: Callable[[int], Frame]) -> tuple[Any, f
     started = work_clock()
     model = train_model(PreparedFrame(teacher.luma, teacher.bit_depth, settings.block), settings)
     return model, work_clock() - started
+
+
+def _rehearse_for(settings: Settings, frame: Frame) -> None:
+    check_shape(settings, *frame.luma.shape)  # before anything is compiled in vain
+    _rehearse(settings, frame.bit_depth)
 
 
 @functools.lru_cache(maxsize=256)

@@ -1,13 +1,20 @@
 """The real, predicted and error pictures of a report, as data URLs."""
 
 import base64
+import contextlib
+import dataclasses
 import io
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from blockmatch.errors import InputError
+from blockmatch.io.frame import Frame
+from blockmatch.ranges import Margins, Origin, RangeRun
+from blockmatch.report.measure import Stretch
+from blockmatch.settings import Settings
 from blockmatch.step import Step
 
 ERROR_GAIN = 4
@@ -17,6 +24,27 @@ _LONGEST_SIDE = 720
 def worth_showing(mse: Any, still_mse: Any) -> Any:
     """Highest where motion matters most, so not on a cut or in a still scene. Takes numbers or arrays."""
     return (still_mse + 1) / (mse + 1)
+
+
+def take_pictures(
+    labels: Mapping[Settings, str], index: int, origin: Origin, stretch: Stretch | None = None
+) -> dict[str, Any] | None:
+    """Search one frame again with each of the labelled settings. `stretch` may save decoding it."""
+    compared = [dataclasses.replace(settings, threads=1) for settings in labels]
+    try:
+        with contextlib.ExitStack() as stack:
+            frames: Iterable[Frame]
+            if compared[0].long_term:
+                frames = stack.enter_context(origin.open())
+            elif stretch and index in stretch.owned:
+                frames = stretch.frames
+            else:
+                _, frames = stack.enter_context(origin.open_at(index, Margins.of(compared).before))
+            run = stack.enter_context(RangeRun(frames, compared, range(index, index + 1), origin.frame_at))
+            steps = next(iter(run), None)
+            return picture_set(steps, list(labels.values())) if steps else None
+    except InputError:  # the clip has gone since, but its results stand
+        return None
 
 
 def picture_set(steps: Sequence[Step], labels: Sequence[str]) -> dict[str, Any]:

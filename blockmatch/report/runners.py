@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import operator
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -30,36 +30,52 @@ def noting_failure(job: ClipJob, settings: Settings | None = None) -> Iterator[N
         job.fail(error, settings)
 
 
-def run_here(jobs: Sequence[ClipJob], threads: int | None, on_progress: Callable[[], None]) -> None:
+class LocalRunner:
     """One search at a time, with its frames spread over the threads."""
-    for job in jobs:
-        if job.next_to_read() is not None:
-            # Always from the start: only a whole pass knows all that damage has cost.
-            stretches = read_stretches(job.origin, job.range_at(0), job.margins)
-            with noting_failure(job), contextlib.closing(stretches):
-                for stretch in stretches:
-                    job.note_facts(stretch.owned, stretch.facts)
-                    _search_stretch(job, stretch, threads, on_progress)
-                    del stretch  # or it would stay in memory beside the next
-        for baseline, members in job.to_do(None).items():
-            with noting_failure(job, baseline):
-                compared = [baseline, *members]
-                _note_unsplit(job, compared, measure_unsplit(compared, threads, job.origin))
-            on_progress()
 
+    def __init__(self, threads: int | None, on_progress: Callable[[ClipJob], None]) -> None:
+        self._threads, self._on_progress = threads, on_progress
+        self._stretch: Stretch | None = None
 
-def _search_stretch(
-    job: ClipJob, stretch: Stretch, threads: int | None, on_progress: Callable[[], None]
-) -> None:
-    def search(settings: Settings, exact: Measured | None) -> Measured | None:
-        measured = None
-        with noting_failure(job, settings):
-            measured = measure(settings, threads, job.origin, stretch, exact)
-            job.note(settings, stretch.owned, measured)
-        on_progress()
-        return measured
+    def finish(self, jobs: Sequence[ClipJob]) -> Iterator[ClipJob]:
+        """Yield each job once its searches are done."""
+        for job in jobs:
+            if job.next_to_read() is not None:
+                self._search_ranges(job)
+            for baseline, members in job.to_do(None).items():
+                with noting_failure(job, baseline):
+                    compared = [baseline, *members]
+                    _note_unsplit(job, compared, measure_unsplit(compared, self._threads, job.origin))
+                self._on_progress(job)
+            yield job
+            self._stretch = None
 
-    for baseline, members in job.to_do(stretch.owned).items():
+    def follow_up(self, job: ClipJob, call: Callable[..., Any], use: Callable[[Any], None]) -> None:
+        """`use` what `call` makes of the origin of the job just yielded, and of any frames still at hand."""
+        use(call(job.origin, self._stretch))
+
+    def _search_ranges(self, job: ClipJob) -> None:
+        # Always from the start: only a whole pass knows all that damage has cost.
+        stretches = read_stretches(job.origin, job.range_at(0), job.margins)
+        with noting_failure(job), contextlib.closing(stretches):
+            for stretch in stretches:
+                job.note_facts(stretch.owned, stretch.facts)
+                for baseline, members in job.to_do(stretch.owned).items():
+                    self._search_family(job, stretch, baseline, members)
+                self._stretch = stretch if stretch.facts.is_last else None
+                del stretch  # or it would stay in memory beside the next
+
+    def _search_family(
+        self, job: ClipJob, stretch: Stretch, baseline: Settings, members: Sequence[Settings]
+    ) -> None:
+        def search(settings: Settings, exact: Measured | None) -> Measured | None:
+            measured = None
+            with noting_failure(job, settings):
+                measured = measure(settings, self._threads, job.origin, stretch, exact)
+                job.note(settings, stretch.owned, measured)
+            self._on_progress(job)
+            return measured
+
         if exact := job.saved_baseline(baseline, stretch.owned) or search(baseline, None):
             for settings in members:
                 search(settings, exact)
@@ -77,43 +93,63 @@ class ClusterRunner:
     Ranges are opened only as the workers run short of tasks, which bounds the frames that they hold.
     """
 
-    def __init__(self, client: Any, on_progress: Callable[[], None]) -> None:
+    def __init__(self, client: Any, on_progress: Callable[[ClipJob], None]) -> None:
         from distributed import as_completed
 
         self._client, self._on_progress = client, on_progress
         self._completed = as_completed(loop=client.loop)
         self._waiting: dict[str, tuple[ClipJob, Settings | None, Callable[[Any], None]]] = {}
-        self._to_start: deque[Callable[[], None]] = deque()
+        self._to_start: deque[tuple[ClipJob, Callable[[], None]]] = deque()
+        self._unfinished: Counter[ClipJob] = Counter()  # each job's entries in those two
 
-    def run(self, jobs: Sequence[ClipJob]) -> None:
-        self._to_start.extend(functools.partial(self._start_clip, job) for job in jobs)
+    def finish(self, jobs: Sequence[ClipJob]) -> Iterator[ClipJob]:
+        """Yield each job once its searches are done."""
+        for job in reversed(jobs):
+            self._start_next(job, functools.partial(self._start_clip, job))
+        yielded = set()
         try:
             while self._to_start or self._waiting:
-                while self._to_start and len(self._waiting) < 2 * cluster.task_slots(self._client):
-                    self._to_start.popleft()()
-                if self._waiting:
-                    self._collect(next(self._completed))
+                if self._to_start and len(self._waiting) < 2 * cluster.task_slots(self._client):
+                    job, start = self._to_start.popleft()
+                    start()
+                else:
+                    job = self._collect(next(self._completed))
+                self._unfinished[job] -= 1
+                if not self._unfinished[job] and job not in yielded:
+                    yielded.add(job)
+                    yield job
         finally:  # Dask cancels a future that nothing refers to
             self._completed.clear()
             self._waiting.clear()
             self._to_start.clear()
 
-    def _collect(self, future: Any) -> None:
-        job, settings, use = self._waiting.pop(future.key)
-        with noting_failure(job, settings):
-            use(cluster.result_of(future))
-        self._on_progress()
+    def follow_up(self, job: ClipJob, call: Callable[..., Any], use: Callable[[Any], None]) -> None:
+        """`use` what `call` makes of the job's origin, before `finish` ends."""
+        self._await(cluster.submit(self._client, "follow_up", call, self._origin_of(job)), job, None, use)
+
+    def _origin_of(self, job: ClipJob) -> Any:
+        return cluster.share(self._client, job.origin._replace(reading={**job.origin.reading, "threads": 1}))
+
+    def _start_next(self, job: ClipJob, start: Callable[[], None]) -> None:
+        self._to_start.appendleft((job, start))
+        self._unfinished[job] += 1
 
     def _await(
         self, future: Any, job: ClipJob, settings: Settings | None, use: Callable[[Any], None]
     ) -> None:
         self._waiting[future.key] = job, settings, use
+        self._unfinished[job] += 1
         self._completed.add(future)
 
+    def _collect(self, future: Any) -> ClipJob:
+        job, settings, use = self._waiting.pop(future.key)
+        with noting_failure(job, settings):
+            use(cluster.result_of(future))
+        self._on_progress(job)
+        return job
+
     def _start_clip(self, job: ClipJob) -> None:
-        origin = cluster.share(
-            self._client, job.origin._replace(reading={**job.origin.reading, "threads": 1})
-        )
+        origin = self._origin_of(job)
         for baseline, members in job.to_do(None).items():
             compared = [baseline, *members]
             future = cluster.submit(
@@ -132,7 +168,7 @@ class ClusterRunner:
             job.note_facts(owned, facts)
             for baseline, members in job.to_do(owned).items():
                 self._start_family(job, owned, baseline, members, origin, stretch)
-            self._to_start.appendleft(functools.partial(self._start_range, job, origin, owned))
+            self._start_next(job, functools.partial(self._start_range, job, origin, owned))
 
         facts = cluster.submit(self._client, "facts", operator.attrgetter("facts"), stretch, priority=1)
         self._await(facts, job, None, start_searches)

@@ -1,7 +1,7 @@
 """`bm.sweep`: clips against a grid of settings, with PSNR and time for each."""
 
 import contextlib
-import dataclasses
+import functools
 import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -14,7 +14,6 @@ import numpy as np
 from blockmatch import cluster
 from blockmatch.errors import DamageWarning, InputError, SettingsError
 from blockmatch.io.clip import parse_frames
-from blockmatch.ranges import RangeRun
 from blockmatch.report.clip_job import ClipJob
 from blockmatch.report.findings import Advice, advise, combine
 from blockmatch.report.folder import SweepFolder
@@ -22,9 +21,9 @@ from blockmatch.report.grid import GridSource, Trial, distinguishing_names, expa
 from blockmatch.report.journal import Journal, key_of
 from blockmatch.report.machine import describe_versions
 from blockmatch.report.page import render_page, showcase
-from blockmatch.report.pictures import picture_set, worth_showing
+from blockmatch.report.pictures import take_pictures, worth_showing
 from blockmatch.report.results import ClipResults, Entry, Row
-from blockmatch.report.runners import ClusterRunner, noting_failure, run_here
+from blockmatch.report.runners import ClusterRunner, LocalRunner, noting_failure
 from blockmatch.settings import Settings, resolve_settings
 
 Progress = Callable[[int, int], None]
@@ -111,12 +110,13 @@ class Sweep:
             members = families.setdefault(entry.settings.baseline(), [])
             members += [] if entry.settings == entry.baseline else [entry.settings]
         self._jobs: list[ClipJob] = []
-        self.unreadable: list[str] = []
+        self._hardware: dict[str, dict[str, Any]] = {}
+        self._unreadable: list[str] = []
         for name, source in self._sources.items():
             try:
                 self._jobs.append(ClipJob(name, source, readings[name], families, self._journal))
             except (InputError, SettingsError) as error:
-                self.unreadable.append(str(error) if str(error).startswith(name) else f"{name}: {error}")
+                self._unreadable.append(str(error) if str(error).startswith(name) else f"{name}: {error}")
         self.clip_count, self.run_count = len(self._jobs), len(self._jobs) * len(self.entries)
         self.finished_count = sum(job.is_finished(each) for job in self._jobs for each in job.searches)
         if self._folder:
@@ -132,43 +132,49 @@ class Sweep:
         """Do what is left, and write the outputs unless nothing could run."""
         if client is not None and self._threads not in (None, 1):
             raise SettingsError("threads does not apply on a cluster; give the workers more with --nthreads")
-        done = 0
+        shares = {job: job.share_done for job in self._jobs}
+        total_share = sum(shares.values())
 
-        def on_progress() -> None:
-            nonlocal done
-            done = max(done, int(sum(job.share_done for job in self._jobs) * len(self.entries) + 1e-6))
+        def on_progress(job: ClipJob, share: float = 0.0) -> None:
+            nonlocal total_share
+            gain = max(0.0, share - shares[job], job.share_done - shares[job])
+            shares[job], total_share = shares[job] + gain, total_share + gain
             if progress:
-                progress(done, self.run_count)
+                progress(int(total_share * len(self.entries) + 1e-6), self.run_count)
 
-        if client is None:
-            run_here(self._jobs, self._threads, on_progress)
-        else:
-            ClusterRunner(client, on_progress).run(self._jobs)
-        on_progress()
-        result = self._gather()
+        runner = (
+            LocalRunner(self._threads, on_progress) if client is None else ClusterRunner(client, on_progress)
+        )
+        clips: dict[ClipJob, ClipResults] = {}
+        pictures = {}
+        for job in runner.finish(self._jobs):
+            on_progress(job, 1.0)
+            clips[job] = self._results_of(job)
+            if self._folder and clips[job].rows:
+                pictures[job] = self._order_pictures(job, clips[job], runner)
+        for job, key in pictures.items():
+            clips[job].pictures = self._journal.get(key)[0] if key in self._journal else None
+        result = SweepResult(
+            self.entries,
+            [clips[job] for job in self._jobs if clips[job].rows],
+            [*self._unreadable, *(line for job in self._jobs for line in self._failures_of(job))],
+            self.skipped,
+            list(self._hardware.values()),
+        )
         if self._folder and result.rows:
             page = render_page(result.entries, result.clips, result.hardware, result.failures, result.skipped)
             self._folder.write(result.as_dict(), page)
         return result
 
-    def _gather(self) -> SweepResult:
-        clips, failures = [], list(self.unreadable)
-        hardware: dict[str, dict[str, Any]] = {}
-        baselines_first = sorted(self.entries, key=lambda entry: entry.settings != entry.baseline)
-        for job in self._jobs:
-            clip = ClipResults(job.name, _as_typed(self._sources[job.name]), job.origin.reading, job.facts)
-            for entry in baselines_first:
-                if not job.error and entry.settings not in job.failed:
-                    with noting_failure(job, entry.settings):
-                        measured, machines = job.measured(entry.settings)
-                        clip.add(entry, measured)
-                        hardware |= {repr(each): each for each in machines}
-            failures += self._failures_of(job)
-            if clip.rows:
-                clips.append(clip)
-                if self._folder:
-                    clip.pictures = self._pictures_of(job, clip)
-        return SweepResult(self.entries, clips, failures, self.skipped, list(hardware.values()))
+    def _results_of(self, job: ClipJob) -> ClipResults:
+        clip = ClipResults(job.name, _as_typed(self._sources[job.name]), job.origin.reading, job.facts)
+        for entry in sorted(self.entries, key=lambda entry: entry.settings != entry.baseline):
+            if not job.error and entry.settings not in job.failed:
+                with noting_failure(job, entry.settings):
+                    measured, machines = job.measured(entry.settings)
+                    clip.add(entry, measured)
+                    self._hardware |= {repr(each): each for each in machines}
+        return clip
 
     def _failures_of(self, job: ClipJob) -> list[str]:
         if job.error:
@@ -180,22 +186,15 @@ class Sweep:
             lines.append(f"{job.name}: {cause}{'' if len(hit) == len(self.entries) else which}")
         return lines
 
-    def _pictures_of(self, job: ClipJob, clip: ClipResults) -> dict[str, Any] | None:
-        """Search one frame again, with the few settings that the page shows."""
+    def _order_pictures(self, job: ClipJob, clip: ClipResults, runner: LocalRunner | ClusterRunner) -> str:
+        """Returns the key that the pictures have in the journal once the runner is through."""
         labels = {entry.settings: entry.label for entry in showcase(self.entries, clip)}
-        baseline = next(iter(labels))
         if (key := key_of(job.stamp, "pictures", labels)) not in self._journal:
-            scores = job.measured(baseline)[0].scores
+            scores = job.measured(next(iter(labels)))[0].scores
             index = int(scores["index"][worth_showing(scores["mse"], scores["still_mse"]).argmax()])
-            start = job.range_at(0).start if baseline.long_term else index
-            compared = [dataclasses.replace(each, threads=1) for each in labels]
-            with (
-                contextlib.suppress(InputError),  # the clip has gone; its results still stand
-                job.origin.open_at(start, job.margins.before) as (_, frames),
-                RangeRun(frames, compared, range(index, index + 1), job.origin.frame_at) as run,
-            ):
-                self._journal.put(key, picture_set(next(iter(run)), list(labels.values())))
-        return self._journal.get(key)[0] if key in self._journal else None
+            take = functools.partial(take_pictures, labels, index)
+            runner.follow_up(job, take, functools.partial(self._journal.put, key))
+        return key
 
 
 def _entries_of(trials: Sequence[Trial]) -> list[Entry]:
