@@ -10,13 +10,16 @@ from blockmatch.errors import BlockmatchError, SettingsError
 from blockmatch.version import __version__
 
 from .ann import ann
+from .export import export
+from .overlay import overlay
 from .predict import predict
+from .sweep import sweep
 from .terminal import note
 
 UNUSABLE, WRONG_USAGE, INTERRUPTED = 1, 2, 130
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-for command in (predict, ann):
+for command in (predict, overlay, export, sweep, ann):
     app.command()(command)
 
 
