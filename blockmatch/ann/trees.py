@@ -56,11 +56,12 @@ class Tree:
     balls: Balls
 
     def search(
-        self, queries: Windows, k: int = 1, allowed: ArrayLike | None = None
+        self, queries: Windows, k: int = 1, allowed: ArrayLike | None = None, limits: ArrayLike = np.inf
     ) -> tuple[np.ndarray, np.ndarray, int]:
         """True distances and ids, each (queries, k), and the number of distances computed.
 
-        `allowed` is as in `Model.shortlist`. A query with too few ids allowed gets -1 at infinity.
+        `allowed` is as in `Model.shortlist`, and `limits` are the greatest distances wanted, above 0.
+        A query with too few such ids gets -1 at its limit.
         """
         check_windows(queries, like=self.points)
         count, size = len(queries.starts), len(self.points.starts)
@@ -68,7 +69,8 @@ class Tree:
         distances, ids = np.empty((count, k)), np.empty((count, k), np.int64)
         comparisons = tree_search(
             self.balls, METRICS.index(self.model.metric), self.model.modifier, self.points, queries,
-            checked_ranges(allowed, count, size), scratch_for(queries), distances, ids,
+            checked_ranges(allowed, count, size), np.full(count, limits, np.float64), scratch_for(queries),
+            distances, ids,
         )  # fmt: skip
         ids[ids == NOBODY] = -1
         return distances, ids, comparisons

@@ -122,6 +122,11 @@ def _ring_gap(to_pivots: np.ndarray, least: np.ndarray, greatest: np.ndarray) ->
     return gap
 
 
+@inlined
+def _reach(modifier: Modifier, limit: float) -> float:
+    return _modified(modifier, limit) if limit < np.inf else np.inf
+
+
 @helper
 def _is_allowed(ranges: np.ndarray, point: int) -> bool:
     low, high = 0, len(ranges)
@@ -134,14 +139,15 @@ def _is_allowed(ranges: np.ndarray, point: int) -> bool:
 @kernel(fastmath=ANY_ORDER)
 def tree_search(
     tree: Balls, metric: int, modifier: Modifier, points: Windows, queries: Windows, allowed: np.ndarray,
-    scratch: np.ndarray, distances: np.ndarray, ids: np.ndarray,
+    limits: np.ndarray, scratch: np.ndarray, distances: np.ndarray, ids: np.ndarray,
 ) -> int:  # fmt: skip
     """Best-first search: prune on modified distances, rank on true ones. Returns the distances computed."""
     to_pivots = np.empty(len(tree.pivots))
     comparisons = 0
     for q in range(len(ids)):
-        kept, kept_ids, ranges, reach = distances[q], ids[q], allowed[q], np.inf
-        clear(kept, kept_ids, np.inf)
+        kept, kept_ids, ranges = distances[q], ids[q], allowed[q]
+        clear(kept, kept_ids, limits[q])
+        reach = _reach(modifier, limits[q])
         for i, pivot in enumerate(tree.pivots):
             to_pivots[i] = _modified(modifier, _distance(metric, points, pivot, queries, q, scratch))
         queue = [(0.0, 0, _distance(metric, points, tree.nodes[0, 0], queries, q, scratch))]
@@ -170,6 +176,6 @@ def tree_search(
                     heapq.heappush(queue, (bound, entry, distance))
                 elif distance <= kept[0]:
                     offer(kept, kept_ids, distance, point)
-                    reach = _modified(modifier, kept[0]) if kept[0] < np.inf else np.inf
+                    reach = _reach(modifier, kept[0])
         sort_heap(kept, kept_ids)
     return comparisons

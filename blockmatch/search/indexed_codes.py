@@ -47,8 +47,7 @@ def train(frame: PreparedFrame, settings: Settings) -> Model:
         describe(blocks[rows], settings.block, frame.bit_depth)
         for rows in chunks(len(blocks), blocks[0].size)
     ]
-    with serial_blas():
-        return index.train(np.concatenate(sample))
+    return index.train(np.concatenate(sample))
 
 
 def bytes_per_position(method: str) -> int:

@@ -14,6 +14,7 @@ from blockmatch.ann.trees import MTree, Tree, TreeModel
 from blockmatch.errors import SettingsError
 from blockmatch.kernels.jit import work_clock
 from blockmatch.kernels.metric_tree import Windows
+from blockmatch.kernels.site import COST, COST_UNITS
 from blockmatch.search.job import Job
 from blockmatch.search.positions import Area, Queries, whole_area
 from blockmatch.search.prepared import PreparedFrame, read_only_flat
@@ -93,5 +94,7 @@ def _search_tree(job: Job, tile: Area, tree: Tree, matches: np.ndarray, queries:
         current.samples, queries.y * current.width + queries.x, current.width, settings.block, settings.block
     )
     count = min(settings.shortlist or DEFAULT_SHORTLIST, len(tree.points.starts))
-    _, ids, comparisons = tree.search(blocks, count, queries.allowed(tile))
+    to_beat = np.minimum(matches[..., COST].flat[queries.blocks], job.ceilings.flat[queries.blocks])
+    limits = (to_beat + 0.5) / COST_UNITS.get(settings.cost, 1)  # a cost is a rounded distance
+    _, ids, comparisons = tree.search(blocks, count, queries.allowed(tile), limits)
     return comparisons + queries.rerank(job, tile, ids, matches)

@@ -50,8 +50,7 @@ def _trained_signer(seed: int) -> Signer:
         height, width = sizes = np.ceil(random.uniform(0.15, 0.6) * np.array(grid.shape[:2])).astype(int)
         top, left = random.integers(np.subtract(grid.shape[:2], sizes), endpoint=True)
         crops.append(grid[top : top + height, left : left + width].reshape(-1, _PATCH**2))
-    with serial_blas():
-        return train_signer(crops, seed)
+    return train_signer(crops, seed)
 
 
 class _Entry(NamedTuple, Generic[Item]):

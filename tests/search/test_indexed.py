@@ -150,6 +150,14 @@ def test_work_is_counted_and_the_memory_estimate_holds(models, method):
     assert field.comparisons_per_block > 10 if method in TREES else field.comparisons_per_block == 10
 
 
+def test_a_tree_prunes_by_the_cost_already_reached(models):
+    alone, assisted = (
+        bm.estimate(*noisy_pair(100, 120), method="mtree", model=models["mtree"], assist=assist)
+        for assist in (False, True)
+    )
+    assert assisted.comparisons_per_block < alone.comparisons_per_block
+
+
 @pytest.mark.parametrize("method", ["pca", "mtree"])
 def test_still_pictures_stay_still_and_skipped_blocks_are_not_searched(models, method):
     settings, grey = (
