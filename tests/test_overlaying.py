@@ -158,3 +158,9 @@ def test_a_damaged_clip_gives_what_decodes(tmp_path):
     with pytest.warns(bm.DamageWarning):
         (path,) = overlay(clip, tmp_path / "out.mp4")
     assert len(frames_of(path)) == len(read_clip(clip)[0])
+
+
+def test_a_frame_too_long_for_video_is_refused(tmp_path):
+    with pytest.raises(bm.LimitError, match="write PNGs"):
+        overlay(np.zeros((2, 16, 16400), np.uint8), tmp_path / "out.mp4")
+    assert list(tmp_path.iterdir()) == []

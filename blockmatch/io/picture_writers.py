@@ -11,13 +11,14 @@ import cv2
 import numpy as np
 from av.video.reformatter import Colorspace, Interpolation, VideoReformatter
 
-from blockmatch.errors import SettingsError
+from blockmatch.errors import LimitError, SettingsError
 from blockmatch.io.encoder import Encoder, Encoding, Stamp, planar_frame, tag_colour
 from blockmatch.io.frame import FULL_RANGE, LIMITED_RANGE, Colour, Frame, Orientation
 from blockmatch.io.output_sets import FrameFiles, Target
 from blockmatch.io.pictures import png_bytes, resized
 from blockmatch.io.pixels import _MATRICES, FrameMaker
 
+_LONGEST_SIDE = 16384
 _FINE_TICK = Fraction(1, 360_000)  # divides a millisecond, and a frame at every broadcast and film rate
 # Without B-frames the file needs no edit list, which some players ignore.
 _X264 = {"preset": "veryfast", "crf": "18", "bf": "0"}
@@ -105,6 +106,10 @@ class PictureWriter(contextlib.ExitStack):
     def _yuv_frame(self, picture: np.ndarray, colour: Colour) -> av.VideoFrame:
         """8-bit 4:2:0, the one layout that every player takes. It needs even sides."""
         height, width = picture.shape[:2]
+        if max(height, width) > _LONGEST_SIDE:
+            raise LimitError(
+                f"H.264 allows {_LONGEST_SIDE} pixels a side, not {width}x{height}; write PNGs instead"
+            )
         if height % 2 or width % 2:
             picture = cv2.copyMakeBorder(picture, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
         frame = self._reformatter.reformat(
