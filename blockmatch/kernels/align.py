@@ -70,9 +70,8 @@ def align_patches(
                 doubt = np.inf
                 break
             left, top = int(x + dx), int(y + dy)
-            _add_up(
-                sums, current, y * width + x, reference, top * width + left, width, x + dx - left, y + dy - top
-            )  # fmt: skip
+            across, down = x + dx - left, y + dy - top
+            _add_up(sums, current, y * width + x, reference, top * width + left, width, across, down)
             step_x, step_y, doubt = _correction(sums)
             dx, dy = dx + step_x, dy + step_y
             if abs(step_x) + abs(step_y) < _SETTLED:

@@ -122,7 +122,7 @@ def _fit_at(patch: _Patch, u: float, v: float) -> _Fit:
 
 
 @inlined
-def _try(patch: _Patch, best: _Fit, vectors: np.ndarray, row: int, col: int, share: float) -> _Fit:
+def _try(patch: _Patch, best: _Fit, vectors: np.ndarray, row: int, col: int, share: np.float32) -> _Fit:
     """The fit at a vector, if it costs less than `share` of the best. Descent covers what is close by."""
     u, v = vectors[row, col, U], vectors[row, col, V]
     if not abs(u - best.u) + abs(v - best.v) >= _CLOSE_BY:

@@ -15,10 +15,10 @@ def least_variance(first: np.ndarray, second: np.ndarray) -> float:
     height, width = first.shape
     least = np.inf
     for luma in (first, second):
-        count = total = squares = 0
+        count = total = squares = 0.0
         for y in range(height // 5, height - height // 5, height // _SAMPLED_SIDE | 1):
             for x in range(width // 5, width - width // 5, width // _SAMPLED_SIDE | 1):
-                sample = np.int64(luma[y, x])
+                sample = np.float64(luma[y, x])
                 count, total, squares = count + 1, total + sample, squares + sample * sample
         least = min(least, squares / count - (total / count) ** 2)
     return least
@@ -71,7 +71,7 @@ def detail_of(means: np.ndarray) -> tuple[np.ndarray, float]:
         for x in range(cols):
             share = detail[y, x] / (abs(detail[y, x]) + contrast)
             levelled[y, x] = np.int32(np.float32(MID_GREY + 0.5) + np.float32(_SWING) * share)
-    return levelled, contrast
+    return levelled, float(contrast)
 
 
 @lean_kernel

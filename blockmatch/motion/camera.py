@@ -12,10 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from blockmatch.kernels.align import align_patches
+from blockmatch.search.confidence import TRUSTED
 from blockmatch.search.field import MotionField, checked_field
 from blockmatch.search.prepared import read_only_flat
 
-_TRUSTED = 0.25  # the confidence from which a block has a vote
 _MOST_VOTERS = 600
 _FEWEST_FOR_TURN = 6
 _FINEST_TOLERANCE = 0.3  # pixels
@@ -62,7 +62,7 @@ def fit_camera(field: MotionField, lumas: tuple[np.ndarray, np.ndarray] | None =
     distances = field.references.ravel() + 1  # in frames; motion is taken as steady over them
     vectors = _as_complex(field.vectors) / distances
     known = distances <= settings.refs  # a long-term reference may be any distance away
-    trusted = known & (field.confidence.ravel() >= _TRUSTED)
+    trusted = known & (field.confidence.ravel() >= TRUSTED)
     rounding = max(0.75 / settings.subpel, _FINEST_TOLERANCE)
 
     voters = _spread(_from_nearest(trusted, distances))
@@ -127,9 +127,9 @@ def _polished_votes(
     polished, doubts = np.append(vectors[blocks], np.zeros(len(blocks))), np.empty(len(twice))
     current, reference = map(read_only_flat, lumas)
     align_patches(current, reference, lumas[0].shape[1], _as_pairs(twice), _as_pairs(polished), doubts)
-    doubts = doubts.reshape(2, -1)
-    is_clear = doubts.min(axis=0) <= _MOST_DOUBT
-    return blocks[is_clear], np.choose(doubts.argmin(axis=0), polished.reshape(2, -1))[is_clear]
+    own, zero = np.split(doubts, 2)
+    is_clear = np.minimum(own, zero) <= _MOST_DOUBT
+    return blocks[is_clear], np.where(own <= zero, *np.split(polished, 2))[is_clear]
 
 
 def _fit(points: np.ndarray, vectors: np.ndarray, tolerance: float) -> tuple[complex, complex]:

@@ -1,11 +1,12 @@
 """Scene cuts, judged from two frames alone so that no search setting can change the verdict.
 
-Each test costs more than the one before, and most frames pass the first or the second.
+Each test costs more than the one before, and most frames are cleared by the first.
 """
 
 import numpy as np
 
 from blockmatch.kernels.thumbnail import MID_GREY, bar_depth, cell_means, detail_of, least_variance
+from blockmatch.search.field import MotionField
 from blockmatch.search.job import Context
 from blockmatch.search.prepared import PreparedFrame, read_only_flat
 from blockmatch.search.stages import find_field
@@ -13,10 +14,13 @@ from blockmatch.settings import Settings
 
 _ROWS, _COLS = 69, 101
 _SMALLEST_PICTURE = 24  # cells between bars
-_SMALL_CHANGE = 0.15  # of the variance; unrelated pictures differ by twice theirs
+_SMALL_CHANGE = 0.3  # of the variance; unrelated pictures differ by twice theirs
 _FAINT = 0.75  # 8-bit levels of detail, which noise alone can give
-_MATCHED = 0.7  # of the detail's energy; chance matches leave about all of it
-_ENOUGH_IN_STEP = 0.25
+_STRONGEST_NOISE = 12  # 8-bit levels
+_GRAIN_SHARE = 1 / 30
+_SURELY_MATCHED = 0.2  # of the detail's energy
+_BETTER_THAN_CHANCE = 0.75
+_ENOUGH_IN_STEP = 0.3  # of the blocks
 # The radius lets the picture move by a third of its width between two frames.
 _SEARCHES = tuple(Settings(method=method, overlap=8, radius=32) for method in ("predictive", "full"))
 
@@ -28,14 +32,21 @@ def is_cut(current: np.ndarray, reference: np.ndarray, still_mse: float) -> bool
         return False
     means = [cell_means(luma, _ROWS, _COLS) for luma in lumas]
     level = 1 if current.itemsize == 1 else max(1, float(np.max(means)) / 255)
-    window = _between_bars(*means, level), _between_bars(means[0].T, means[1].T, level)
+    if still_mse < 2 * (_STRONGEST_NOISE * level) ** 2 and _is_grain(means[0] - means[1], still_mse):
+        return False
+    window = _between_bars(means[0], means[1], level), _between_bars(means[0].T, means[1].T, level)
     (first, contrast), (second, other_contrast) = (detail_of(each[window].copy()) for each in means)
     if max(contrast, other_contrast) < _FAINT * level:
         return False
     if contrast < other_contrast:  # a blank picture can be found in any other
         first, second = second, first
-    thumbnails = PreparedFrame(first, 8, 16), PreparedFrame(second, 8, 16)
-    return not any(_can_match(*thumbnails, search) for search in _SEARCHES)
+    return not any(_can_match(first, second, search) for search in _SEARCHES)
+
+
+def _is_grain(change: np.ndarray, still_mse: float) -> bool:
+    """Whether the change all but vanishes when averaged over large patches."""
+    patches = change[: _ROWS // 4 * 4, : _COLS // 4 * 4].reshape(4, _ROWS // 4, 4, -1).mean(axis=(1, 3))
+    return bool(patches.var() < _GRAIN_SHARE * still_mse)
 
 
 def _between_bars(first: np.ndarray, second: np.ndarray, level: float) -> slice:
@@ -45,11 +56,19 @@ def _between_bars(first: np.ndarray, second: np.ndarray, level: float) -> slice:
     return slice(top, end) if end - top >= _SMALLEST_PICTURE else slice(None)
 
 
-def _can_match(first: PreparedFrame, second: PreparedFrame, search: Settings) -> bool:
-    """Whether most of the detail is found again, or a fair part of it in blocks that move together."""
-    field = find_field(first, [second], search, Context())
-    energy = np.square(first.luma.astype(np.float32) - MID_GREY).mean() * search.block**2
-    if field.costs.mean() < _MATCHED * energy:
+def _can_match(first: np.ndarray, second: np.ndarray, search: Settings) -> bool:
+    """Whether the detail matches better than by chance: on the whole, or in blocks that move together."""
+
+    def match(reference: np.ndarray) -> MotionField:
+        return find_field(PreparedFrame(first, 8, 16), [PreparedFrame(reference, 8, 16)], search, Context())
+
+    field = match(second)
+    energy = np.square(first.astype(np.float32) - MID_GREY).mean() * search.block**2
+    if field.costs.mean() < _SURELY_MATCHED * energy:
+        return True
+    # Smooth pictures match almost anything. The mirror image shows how well.
+    good = _BETTER_THAN_CHANCE * match(second[:, ::-1].copy()).costs
+    if field.costs.mean() < good.mean():
         return True
     in_step = np.zeros(field.costs.shape, bool)
     for flags, vectors in ((in_step, field.vectors), (in_step.T, field.vectors.swapaxes(0, 1))):
@@ -57,4 +76,4 @@ def _can_match(first: PreparedFrame, second: PreparedFrame, search: Settings) ->
         agree = np.abs(vectors[2:-1] - vectors[:-3]).max(axis=-1) <= 1
         flags[2:-1] |= agree
         flags[:-3] |= agree
-    return bool((in_step & (field.costs < _MATCHED * energy)).mean() >= _ENOUGH_IN_STEP)
+    return bool((in_step & (field.costs < np.minimum(good, good.mean()))).mean() >= _ENOUGH_IN_STEP)

@@ -14,8 +14,9 @@ from blockmatch.kernels.patches import SIDE, Views, agreeing_vectors, match_patc
 from blockmatch.kernels.pyramid import MARGIN, Shape, double_flow, fill_picture, halve_picture, interleave
 from blockmatch.kernels.variational import RING_LINES, RING_ROWS, refine_flow
 from blockmatch.memory import available_bytes
+from blockmatch.search.buffers import aligned_empty
 from blockmatch.search.field import MotionField
-from blockmatch.search.prepared import aligned_empty, read_only_flat
+from blockmatch.search.prepared import read_only_flat
 
 
 class _Effort(NamedTuple):
@@ -30,6 +31,7 @@ _EFFORTS = _Effort(0, 0, 1, 3, 0.5), _Effort(1, 4, 2, 3, 1.0), _Effort(2, 3, 2, 
 _SMALL_LEVEL = 128 * 128  # pixels; so few get the most effort
 _SHORTEST_SIDE = 12
 _SEEDED_LEVELS = 3  # above these, a patch covers many blocks
+_COMMON_SHARE = 0.25
 _BYTES_PER_PIXEL = 32
 _NEGLIGIBLE_PIXELS = 2**22
 NO_SEEDS = np.full((1, 1, 2), np.nan, np.float32)
@@ -52,6 +54,7 @@ def grow_flow(
     _check_memory(*first.shape)
     levels = _pyramid(first, second)
     ring = aligned_empty(RING_ROWS * RING_LINES * levels[0].shape.pitch, np.float32)
+    levels[-1].u[:], levels[-1].v[:] = _common_vector(seeds) / 2 ** (len(levels) - 1)
     for level, views in reversed(list(enumerate(levels))):
         shape = views.shape
         if level + 1 < len(levels):
@@ -68,6 +71,15 @@ def grow_flow(
     flow = np.empty((*first.shape, 2), np.float32)
     interleave(views.shape, views.u, views.v, float(reach), flow.reshape(-1))
     return flow
+
+
+def _common_vector(seeds: np.ndarray) -> np.ndarray:
+    """The pan that many blocks share, or zero. Pixels that it takes out of the frame have no better guide."""
+    sample = seeds.reshape(-1, 2)[:: seeds.size // 1000 | 1]
+    known = sample[~np.isnan(sample[:, 0])]
+    middle = np.sort(known, axis=0)[len(known) // 2] if len(known) else np.zeros(2)
+    alike = np.hypot(*(known - middle).T) <= np.hypot(*middle) / 4
+    return middle * (alike.sum() >= _COMMON_SHARE * len(sample))
 
 
 def _check_memory(height: int, width: int) -> None:

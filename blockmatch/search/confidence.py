@@ -4,11 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from blockmatch.kernels.confidence import rival_costs
+from blockmatch.kernels.confidence import NEAR_SHIFTS, SHIFTS, rival_costs
 from blockmatch.kernels.kind import Kind
 from blockmatch.kernels.planes import Source
 from blockmatch.kernels.site import COST
 from blockmatch.settings import Settings
+
+TRUSTED = 0.25  # from here up, about nine vectors in ten are right to a pixel
+
+_TO_SQUARED_ERROR = {"ssd": 1, "fractional": 4}
+# A shift along a straight edge costs this little beside one across it, even if it misses the edge's angle.
+_EDGE_TO_TEXTURE = 0.03, 0.12
 
 
 def confidence_of(
@@ -16,17 +22,17 @@ def confidence_of(
     settings: Settings, shape: tuple[int, int], unit_cost: float,
 ) -> np.ndarray:  # fmt: skip
     """The margin by which each match beats its look-alikes; `unit_cost` keeps faint texture from counting."""
-    rivals, costs = np.empty(chosen.shape), matches[..., COST]
+    rivals, steepest = np.empty((2, *chosen.shape))
+    # A pattern that repeats less often than the window is wide leaves no doubt.
+    shifts = min(len(SHIFTS), NEAR_SHIFTS + 2 * max(0, 2 * settings.reach(*shape) - 2))
     for number, source in enumerate(sources):
         rival_costs(
-            kind,
-            source,
-            shape[1],
-            shape[0],
-            settings.step,
-            settings.subpel,
-            matches,
-            chosen == number,
-            rivals,
-        )
-    return (np.maximum(rivals - costs, 0) / (rivals + costs + unit_cost)).astype(np.float32)
+            kind, source, shape[1], shape[0], settings.step, settings.subpel, shifts,
+            matches, chosen == number, rivals, steepest,
+        )  # fmt: skip
+    # As multiples of the squared error, so that every cost gives the same scale.
+    power = _TO_SQUARED_ERROR.get(settings.cost, 2)
+    rivals, steepest, costs = ((each / unit_cost) ** power for each in (rivals, steepest, matches[..., COST]))
+    margin = np.maximum(rivals - costs, 0) / (rivals + costs + 1)
+    roundness = np.interp(rivals / (steepest + 1), _EDGE_TO_TEXTURE, (0, 1))
+    return (margin * roundness).astype(np.float32)

@@ -1,0 +1,121 @@
+"""True motion against its targets: dense flow, camera motion, the forecast and background skipping."""
+
+import json
+import statistics
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+import blockmatch as bm
+from benchmarks.clips import load
+from blockmatch.step import Step
+
+Row = dict[str, Any]
+Flow = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+_SAMPLE = Path(__file__).parents[1] / "samples" / "sample.mp4"
+_FORECAST_TARGETS = {"foreman_cif.264": 3, "mobile_cif.264": 3, "street_1080p.264": 1}
+_SKIPPING: dict[str, dict[str, Any]] = {
+    "srs12": {"method": "srs12"},
+    "exact": {"method": "exact"},
+    "umh": {"method": "umh"},
+    "motion preset": {"preset": "motion"},
+    "fast preset": {"preset": "fast"},
+}
+_REPEATS = 7
+_UNKNOWN_FLOW = 1e9
+
+
+def run(data: Path) -> list[Row]:
+    """Rows of job, measured, unit, target and met. Rows that only compare have no target."""
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        return [*dense_flow(data), *camera(), *forecasts(data), *skipping(data)]
+    finally:
+        cv2.setNumThreads(threads)
+
+
+def _row(job: str, measured: float, unit: str, target: str = "", met: bool | None = None) -> Row:
+    return {"job": job, "measured": round(float(measured), 4), "unit": unit, "target": target, "met": met}
+
+
+def _score_flow(flow: Flow, folder: Path) -> tuple[float, float]:
+    """The mean endpoint error where the truth is known, and the median CPU time in ms."""
+    first, second = (
+        cv2.cvtColor(np.asarray(cv2.imread(str(folder / f"frame{number}.png"))), cv2.COLOR_BGR2GRAY)
+        for number in (10, 11)
+    )
+    truth = np.asarray(cv2.readOpticalFlow(str(folder / "flow10.flo")))
+    errors = np.linalg.norm(flow(first, second) - truth, axis=-1)
+    times = []
+    for _ in range(_REPEATS):
+        started = time.process_time()
+        flow(first, second)
+        times.append(time.process_time() - started)
+    return errors[np.abs(truth).max(axis=-1) < _UNKNOWN_FLOW].mean(), 1000 * statistics.median(times)
+
+
+def dense_flow(data: Path) -> list[Row]:
+    """The flow's constants were chosen with these four pairs in view, among others."""
+    dis: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    flows: list[Flow] = [lambda a, b: bm.flow(a, b, threads=1), lambda a, b: dis.calc(a, b, None)]
+    scores = [[_score_flow(flow, folder) for flow in flows] for folder in sorted((data / "flow").iterdir())]
+    (error, ms), (dis_error, dis_ms) = np.mean(scores, axis=0).tolist()
+    return [
+        _row("flow: mean endpoint error", error, "px", "below DIS medium's", error < dis_error),
+        _row("flow: mean endpoint error of DIS medium", dis_error, "px"),
+        _row("flow: time", ms, "ms a pair"),
+        _row("flow: speed against DIS medium", dis_ms / ms, "x", "at least 2", dis_ms >= 2 * ms),
+    ]
+
+
+def camera() -> list[Row]:
+    """The worst error at any corner of any frame, which bounds the error everywhere."""
+    truth = json.loads(_SAMPLE.with_name("sample_motion.json").read_text())
+    corners = np.array([(x, y, 1) for x in (0, truth["width"] - 1) for y in (0, truth["height"] - 1)]).T
+    rows = []
+    for preset in (None, "fast", "motion"):
+        errors = []
+        for step in bm.predict(_SAMPLE, preset=preset):
+            if to_previous := truth["frames"][step.index]["camera"]:
+                came_from = np.vstack([to_previous @ corners, corners[2]])
+                gaps = step.camera.matrix @ came_from - corners[:2] if step.camera else np.inf
+                errors.append(np.linalg.norm(np.atleast_2d(gaps), axis=0).max())
+        job, worst = f"camera: worst error on the sample, {preset or 'no'} preset", float(max(errors))
+        rows.append(_row(job, worst, "px", "at most 0.1", worst <= 0.1))
+    return rows
+
+
+def _decibels(errors: Iterable[float], other_errors: Iterable[float]) -> float:
+    return float(10 * np.log10(sum(errors) / sum(other_errors)))
+
+
+def forecasts(data: Path) -> list[Row]:
+    rows = []
+    for name, target in _FORECAST_TARGETS.items():
+        steps = list(bm.predict(load(data, name), forecast=True))
+        gain = _decibels((step.still_mse for step in steps), (step.mse for step in steps))
+        job = f"forecast: gain over repeating the last frame, {name}"
+        rows.append(_row(job, gain, "dB", f"at least {target}", gain >= target))
+    return rows
+
+
+def skipping(data: Path) -> list[Row]:
+    def steps(**settings: Any) -> tuple[list[Step], float]:
+        runs = [list(bm.predict(load(data, "vtest.avi"), threads=1, **settings)) for _ in range(3)]
+        return runs[0], min(sum(step.seconds for step in each) for each in runs)
+
+    rows = []
+    for name, settings in _SKIPPING.items():
+        (plain, seconds), (skipped, fewer_seconds) = steps(**settings), steps(skip_still=True, **settings)
+        loss = _decibels((step.mse for step in skipped), (step.mse for step in plain))
+        rows.append(
+            _row(f"skip_still on vtest.avi, {name}: time saved", 100 * (1 - fewer_seconds / seconds), "%")
+        )
+        rows.append(_row(f"skip_still on vtest.avi, {name}: PSNR lost", loss, "dB"))
+    return rows

@@ -1,0 +1,40 @@
+"""Small scenes with known motion."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+from tests.clips import texture
+
+SAMPLE = Path(__file__).parents[1] / "samples" / "sample.mp4"
+SAMPLE_TRUTH = json.loads(SAMPLE.with_name("sample_motion.json").read_text())["frames"]
+
+
+def as_bytes(picture):
+    return np.clip(np.rint(picture), 0, 255).astype(np.uint8)
+
+
+def shifted(picture, right, down):
+    """Moved by any fraction of a pixel, wrapping around."""
+    return as_bytes(np.fft.ifft2(ndimage.fourier_shift(np.fft.fft2(picture), (down, right))).real)
+
+
+def noisy(frames, sigma, seed=0):
+    return as_bytes(frames + np.random.default_rng(seed).normal(0, sigma, np.shape(frames)))
+
+
+def scene(count=2, pan=(0, 0), side=0, step=(0, 0), corner=(80, 48), ground=None):
+    """Frames of 256x192: ground that moves by `pan`, under a square that moves by `step` (right, down)."""
+    ground = texture(192, 256) if ground is None else ground
+    frames = np.stack([shifted(ground, index * pan[0], index * pan[1]) for index in range(count)])
+    for index, frame in enumerate(frames if side else ()):
+        left, top = corner[0] + index * step[0], corner[1] + index * step[1]
+        frame[top : top + side, left : left + side] = texture(side, side, seed=9)
+    return frames
+
+
+def two_shots(height=72, width=100):
+    """Five frames of one moving texture, then five of another."""
+    return np.stack([np.roll(texture(height, width, index // 5), index * 2, 1) for index in range(10)])

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import blockmatch as bm
+from blockmatch.kernels.confidence import NEAR_SHIFTS, SHIFTS, rival_costs
+from blockmatch.kernels.kind import kind_for
+from blockmatch.search.prepared import PreparedFrame
+from tests.clips import texture
+from tests.scenes import as_bytes, noisy, shifted
+
+TEXTURE = texture(128, 160)
+Y, X = np.indices(TEXTURE.shape)
+
+
+@pytest.fixture(params=[{"method": "exact"}, {"preset": "motion"}], ids=["whole", "quarter"])
+def confidence(request):
+    return lambda current, reference: bm.estimate(current, reference, **request.param).confidence[1:-1, 1:-1]
+
+
+@pytest.mark.parametrize("shift", [(3, -2), (2.5, 0.5)])
+def test_good_texture_is_trusted(confidence, shift):
+    assert confidence(*noisy([shifted(TEXTURE, *shift), TEXTURE], 2)).min() > 0.5
+
+
+@pytest.mark.parametrize("sigma", [0, 1, 6])
+def test_flat_ground_is_not(confidence, sigma):
+    assert confidence(*noisy(np.full((2, 128, 160), 90), sigma)).max() < 0.2
+
+
+@pytest.mark.parametrize("degrees", [0, 13, 30, 45, 100])
+def test_straight_edges_are_not(confidence, degrees):
+    across = X * np.cos(np.radians(degrees)) + Y * np.sin(np.radians(degrees))
+    assert (
+        confidence(*(as_bytes(128 + 90 * np.tanh(3 * np.sin((across + d) / 3.7))) for d in (0, 3))).max()
+        < 0.2
+    )
+
+
+@pytest.mark.parametrize("period", [8, 13, 32])
+def test_repeating_patterns_are_not(confidence, period):
+    tiles = texture(period, period)
+    assert confidence(tiles[Y % period, X % period], tiles[(Y + 2) % period, (X + 3) % period]).max() < 0.2
+
+
+def test_a_pattern_that_repeats_only_outside_the_window_is_trusted():
+    tiles = texture(32, 32)[Y % 32, X % 32]
+    assert bm.estimate(tiles, tiles, preset="fast", radius=7).confidence.min() > 0.5
+
+
+def test_unmatched_blocks_are_not(confidence):
+    assert np.quantile(confidence(TEXTURE, texture(128, 160, seed=1)), 0.9) < 0.2
+
+
+def test_cost_and_depth_keep_the_scale():
+    frames = noisy([shifted(TEXTURE, 2.5, 0.5), TEXTURE], 2)
+    usual = bm.estimate(*frames, preset="fast").confidence.mean()
+    assert bm.estimate(*frames, preset="fast", cost="sad").confidence.mean() == pytest.approx(usual, abs=0.05)
+    assert bm.estimate(*frames * np.uint16(257), preset="fast").confidence.mean() == pytest.approx(
+        usual, abs=0.01
+    )
+
+
+@given(st.integers(16, 50), st.integers(16, 50), st.integers(0, 99))
+def test_rival_costs_match_plain_sums(height, width, seed):
+    rng = np.random.default_rng(seed)
+    frame = rng.integers(0, 256, (height, width), np.uint8)
+    grid, padded = bm.Settings().grid(height, width), np.pad(frame, 64, "edge").astype(int)
+    matches = np.dstack([rng.integers(-15, 16, (*grid, 2)), np.full(grid, -1)])
+    rivals, steepest = np.empty((2, *grid))
+    rival_costs(
+        kind_for(16, "ssd", 8), PreparedFrame(frame, 8, 16).source(), width, height, 16, 1, len(SHIFTS),
+        matches, np.ones(grid, bool), rivals, steepest,
+    )  # fmt: skip
+    for at in np.ndindex(grid):
+        x, y = np.minimum(np.multiply(at[::-1], 16), (width - 16, height - 16)) + matches[at][:2]
+        inwards = np.where([2 * x + 16 < width, 2 * y + 16 < height], 1, -1)
+        own, *others = (padded[64 + y + v :, 64 + x + u :][:16, :16] for u, v in [(0, 0), *SHIFTS * inwards])
+        costs = [((own - other) ** 2).sum() for other in others]
+        assert (rivals[at], steepest[at]) == (min(costs), max(costs[:NEAR_SHIFTS]))

@@ -1,0 +1,104 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import numpy as np
+import pytest
+from skimage import data
+
+import blockmatch as bm
+from blockmatch.motion import flow as growing
+from tests.clips import moving_texture, texture
+from tests.scenes import noisy, scene, shifted
+
+
+def errors(flow, truth):
+    return np.linalg.norm(flow - truth, axis=-1)
+
+
+@pytest.mark.parametrize("shape", [(72, 100), (73, 101), (240, 320), (20, 700), (16, 16)])
+def test_flow_says_where_pixels_go(shape):
+    flow = bm.flow(*moving_texture(2, *shape))
+    assert (flow.shape, flow.dtype) == ((*shape, 2), np.float32)
+    assert errors(flow, (3, -2)).mean() < 0.05
+
+
+@pytest.mark.parametrize("shift", [0.25, -0.25, 0.5, -0.5, 1.5, -1.5])
+def test_fractions_of_a_pixel_have_no_bias(shift):
+    first = texture(150, 200)
+    assert np.median(bm.flow(first, shifted(first, shift, -shift)), (0, 1)) == pytest.approx(
+        (shift, -shift), abs=0.03
+    )
+
+
+def test_still_and_blank_frames_have_no_flow():
+    assert np.abs(bm.flow(texture(), texture())).max() < 1e-3
+    assert not bm.flow(np.full((40, 40), 100, np.uint8), np.full((40, 40), 116, np.uint8)).any()
+
+
+def test_a_long_pan_is_followed_even_out_of_the_frame():
+    photo = data.astronaut()
+    assert errors(bm.flow(photo[100:400, 110:510], photo[140:440, 20:420]), (90, -40)).mean() < 0.5
+
+
+def test_a_small_fast_object_keeps_its_own_flow():
+    flow = bm.flow(*scene(pan=(-2, 0), side=48, step=(55, 30)))
+    assert errors(flow[56:88, 88:120], (55, 30)).mean() < 0.5
+    assert np.median(errors(flow, (-2, 0))) < 0.1
+
+
+def test_depth_range_and_hot_pixels_hardly_matter():
+    frames = noisy(scene(pan=(1.5, -2), side=60, step=(-4, 3)), 2)
+    usual, deep = bm.flow(*frames), frames + np.uint16(1000)
+    assert errors(bm.flow(*frames * np.uint16(257)), usual).mean() < 0.02
+    assert errors(bm.flow(*frames / 255), usual).mean() < 0.02
+    assert errors(bm.flow(*frames * np.uint16(4), bit_depth=10), usual).mean() < 0.02
+    deep[:, 20, 30] = 65535
+    assert np.median(errors(bm.flow(*deep), usual)) < 0.1
+
+
+@pytest.mark.parametrize(
+    "shape", [(1, 1), (1, 40), (40, 1), (2, 3), (10, 10), (15, 33), (25, 24), (130, 131)]
+)
+def test_any_size_and_content_gives_finite_flow(shape):
+    flow = bm.flow(*np.random.default_rng(0).integers(0, 2, (2, *shape), np.uint8) * np.uint8(255))
+    assert flow.shape == (*shape, 2)
+    assert np.isfinite(flow).all()
+
+
+def test_views_and_threads_give_the_same_bytes():
+    frames = scene(pan=(1.5, -2), side=60, step=(-4, 3))[:, ::-1, ::-1]
+    frames.flags.writeable = False
+    expected = bm.flow(*frames.copy()).tobytes()
+    with ThreadPoolExecutor(3) as pool:
+        assert set(pool.map(lambda _: bm.flow(*frames).tobytes(), range(6))) == {expected}
+
+
+def test_the_radius_limits_the_flow():
+    assert np.abs(bm.flow(*moving_texture(2, step=(6, 0)), radius=4)).max() == 4
+
+
+def test_flow_from_a_field_points_the_same_way_as_its_vectors():
+    previous, current = moving_texture(2)
+    field = bm.estimate(current, previous, method="exact")
+    assert errors(growing.flow_from_field(field, current, previous), (-3, 2)).mean() < 0.05
+
+
+def test_bad_input_names_its_cause(monkeypatch):
+    with pytest.raises(bm.InputError, match="differ in size"):
+        bm.flow(texture(), texture(72, 99))
+    with pytest.raises(bm.SettingsError, match="direction does not apply"):
+        bm.flow(texture(), texture(), direction="next")
+    with pytest.raises(bm.LimitError, match="too long"):
+        bm.flow(*np.zeros((2, 1, 70_000), np.uint8))
+    monkeypatch.setattr(growing, "available_bytes", lambda: 10**7)
+    with pytest.raises(bm.LimitError, match="memory"):
+        bm.flow(*np.zeros((2, 2160, 3840), np.uint8))
+
+
+def test_middlebury_error_is_below_that_of_dis(corpus):
+    means = []
+    for folder in sorted((corpus / "flow").iterdir()):
+        frames = (cv2.imread(str(folder / f"frame{number}.png"))[..., ::-1] for number in (10, 11))
+        truth = cv2.readOpticalFlow(str(folder / "flow10.flo"))
+        means.append(errors(bm.flow(*frames), truth)[np.abs(truth).max(axis=-1) < 1e9].mean())
+    assert np.mean(means) < 0.395
