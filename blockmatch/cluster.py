@@ -109,8 +109,10 @@ def _cluster_errors() -> Iterator[None]:
         raise ClusterError("several workers died on the same task, perhaps for lack of memory") from error
     except ImportError as error:
         raise ClusterError(f"the scheduler and workers need the same packages ({cause_of(error)})") from error
-    except (CancelledError, ClosedClientError, OSError) as error:
-        raise ClusterError(f"the cluster dropped the job ({cause_of(error)})") from error
+    except (CancelledError, ClosedClientError) as error:
+        raise ClusterError("the scheduler has gone, or has cancelled the job") from error
+    except OSError as error:
+        raise ClusterError(f"the cluster has failed ({cause_of(error)})") from error
 
 
 def open_run(source: Any, compared: Sequence[Settings], client: Any = None, **reading: Any) -> Run:

@@ -5,7 +5,7 @@ import functools
 import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -107,16 +107,20 @@ class Sweep:
         self._journal = self._folder.journal if self._folder else Journal(None)
         families: dict[Settings, list[Settings]] = {}
         for entry in self.entries:
-            members = families.setdefault(entry.settings.baseline(), [])
+            members = families.setdefault(_baseline_of(entry.settings), [])
             members += [] if entry.settings == entry.baseline else [entry.settings]
         self._jobs: list[ClipJob] = []
         self._hardware: dict[str, dict[str, Any]] = {}
         self._unreadable: list[str] = []
+        errors = []
         for name, source in self._sources.items():
             try:
                 self._jobs.append(ClipJob(name, source, readings[name], families, self._journal))
             except (InputError, SettingsError) as error:
-                self._unreadable.append(str(error) if str(error).startswith(name) else f"{name}: {error}")
+                errors.append(error)
+                self._unreadable.append(f"{name}: {str(error).removeprefix(f'{name}: ')}")
+        if not self._jobs and all(isinstance(error, SettingsError) for error in errors):
+            raise SettingsError(self._unreadable[0])  # the options are at fault, not the clips
         self.clip_count, self.run_count = len(self._jobs), len(self._jobs) * len(self.entries)
         self.finished_count = sum(job.is_finished(each) for job in self._jobs for each in job.searches)
         if self._folder:
@@ -197,16 +201,21 @@ class Sweep:
         return key
 
 
+def _baseline_of(settings: Settings) -> Settings:
+    """Runs with different seeds share one, unless the seed helps to choose their references."""
+    return settings.baseline() if settings.long_term else replace(settings.baseline(), seed=0)
+
+
 def _entries_of(trials: Sequence[Trial]) -> list[Entry]:
     """The trials, and then the baselines that are not among them."""
     asked = {trial.settings for trial in trials}
-    baselines = dict.fromkeys(trial.settings.baseline() for trial in trials)
+    baselines = dict.fromkeys(_baseline_of(trial.settings) for trial in trials)
     others = [Trial.of(settings) for settings in baselines if settings not in asked]
     names, baseline_names = (
         distinguishing_names(trials),
         distinguishing_names([Trial.of(each) for each in baselines]),
     )
-    return [Entry(trial, label_of(trial, names), trial.settings.baseline()) for trial in trials] + [
+    return [Entry(trial, label_of(trial, names), _baseline_of(trial.settings)) for trial in trials] + [
         Entry(trial, label_of(trial, baseline_names), trial.settings, False) for trial in others
     ]
 

@@ -121,6 +121,12 @@ def test_each_clip_may_have_its_own_range(video):
         bm.sweep(clips, frames={"other": "0:3"}, **options)
 
 
+def test_each_baseline_is_searched_once(video, searches):
+    result = bm.sweep(video, frames="0:4", method="srs12,diamond", seed="0,1", radius="4,8")
+    assert [each.radius for each, _ in searches if each.method == "exact"] == [4, 8]
+    assert len(result.rows) == 8
+
+
 def test_an_interrupted_sweep_repeats_no_search(video, tmp_path, searches):
     def interrupt(done, total):
         if len(searches) == 6:
@@ -198,7 +204,7 @@ def test_a_search_that_does_not_suit_a_clip_spares_the_others(video):
     assert [row["block"] for row in result.rows] == [16]
     with pytest.raises(bm.InputError, match="no 2 frames"):
         bm.sweep(video, frames="0:1", **GRID)
-    with pytest.raises(bm.InputError, match="needs files or one array"):
+    with pytest.raises(bm.SettingsError, match="needs files or one array"):
         bm.sweep([iter(noisy_frames(3))], **GRID)
 
 
