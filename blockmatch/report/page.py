@@ -9,7 +9,6 @@ from blockmatch.report.charts import Chart, Point, Scale, Series
 from blockmatch.report.findings import Advice, Effect, advise, combine, effects, pareto_front
 from blockmatch.report.grid import spell
 from blockmatch.report.machine import describe_versions
-from blockmatch.report.pictures import ERROR_GAIN
 from blockmatch.report.results import ClipResults, Entry, Row
 
 
@@ -185,6 +184,6 @@ def render_page(
     ]
     page = environment.get_template("report.html").render(
         views=[view for view in views if view.rows], clips=clips, entries=entries, hardware=hardware,
-        failures=failures, skipped=skipped, versions=describe_versions(), error_gain=ERROR_GAIN,
+        failures=failures, skipped=skipped, versions=describe_versions(),
     )  # fmt: skip
     return page.encode(errors="backslashreplace")  # a file name need not be valid Unicode

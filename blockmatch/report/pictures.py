@@ -17,7 +17,8 @@ from blockmatch.report.measure import Stretch
 from blockmatch.settings import Settings
 from blockmatch.step import Step
 
-ERROR_GAIN = 4
+_ERROR_GAINS = (1, 2, 4, 8, 16, 32, 64)
+_WHITE_ERROR = 5  # times the best prediction's root mean square error
 _LONGEST_SIDE = 720
 
 
@@ -50,8 +51,11 @@ def take_pictures(
 def picture_set(steps: Sequence[Step], labels: Sequence[str]) -> dict[str, Any]:
     """One frame, and each step's prediction of it."""
     real, peak = steps[0].frame, (1 << steps[0].source.bit_depth) - 1
+    white = _WHITE_ERROR * math.sqrt(min(step.mse for step in steps))
+    gain = max((each for each in _ERROR_GAINS if each * white <= peak), default=1)
     return {
         "frame": steps[0].index,
+        "gain": gain,
         "real": _data_url(real, peak),
         "predictions": [
             {
@@ -59,7 +63,7 @@ def picture_set(steps: Sequence[Step], labels: Sequence[str]) -> dict[str, Any]:
                 "psnr": step.psnr if math.isfinite(step.psnr) else None,
                 "predicted": _data_url(step.predicted, peak),
                 "error": _data_url(
-                    np.maximum(real, step.predicted) - np.minimum(real, step.predicted), peak / ERROR_GAIN
+                    np.maximum(real, step.predicted) - np.minimum(real, step.predicted), peak / gain
                 ),
             }
             for step, label in zip(steps, labels, strict=True)

@@ -216,7 +216,13 @@ def _entries_of(trials: Sequence[Trial]) -> list[Entry]:
         distinguishing_names([Trial.of(each) for each in baselines]),
     )
     return [Entry(trial, label_of(trial, names), _baseline_of(trial.settings)) for trial in trials] + [
-        Entry(trial, label_of(trial, baseline_names), trial.settings, False) for trial in others
+        Entry(
+            trial,
+            label_of(trial._replace(chosen=trial.settings.as_dict()), baseline_names),
+            trial.settings,
+            False,
+        )
+        for trial in others
     ]
 
 

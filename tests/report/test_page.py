@@ -112,6 +112,6 @@ def test_single_run(tmp_path, methods):
     assert f">{bm.sweep(frames, method=methods[0], radius=8).rows[0]['psnr']:.2f}</td>" in page
     assert page.count("<tr data-run") == len(set(methods))
     assert page.count("<img") == 1 + 2 * len(set(methods))
-    assert ("--radius 8 --frames 0:4" in page) == (len(methods) > 1)
+    assert ("--radius 8 --frames 0:4" in re.sub("<.*?>", "", page)) == (len(methods) > 1)
     with pytest.raises(bm.OutputError, match="already exists"):
         RunReport(path, run, [], {})
