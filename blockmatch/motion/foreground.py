@@ -18,6 +18,7 @@ from blockmatch.search.field import MotionField
 
 _LONGEST_SIDE = 32766  # that OpenCV remaps
 _SLOWEST = 0.75  # pixels per frame, against the camera
+_SLOWEST_SHARE = 1 / 1000  # of the shorter side, for frames large enough to show a lens's distortion
 _SURELY_GROUND = 0.4  # of the pixels
 _WINDOW = 5, 5
 _ABOVE_NOISE = 3.0
@@ -65,7 +66,7 @@ def find_foreground(
     parallax = min(
         _ABOVE_NOISE * np.quantile(stray[::5, ::5], _SURELY_GROUND), np.hypot(camera.dx, camera.dy) / 2
     )
-    strays = stray > max(_SLOWEST, parallax)
+    strays = stray > max(_SLOWEST, _SLOWEST_SHARE * min(height, width), parallax)
     was_in_view = cv2.inRange(by_camera, (-0.5, -0.5), (width - 0.5, height - 0.5)) > 0
     return _objects(
         strays & was_in_view & (unexplained > noise) & (change(by_flow) < _EXPLAINED * unexplained)
