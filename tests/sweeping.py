@@ -19,8 +19,6 @@ def two_workers():
     """A client of a real scheduler and two single-thread worker processes, all on loopback."""
     distributed = pytest.importorskip("distributed")
     with (
-        # Peers keep calling a killed worker for this long.
-        pytest.importorskip("dask").config.set({"distributed.comm.timeouts.connect": "5s"}),
         distributed.LocalCluster(
             n_workers=2,
             threads_per_worker=1,
