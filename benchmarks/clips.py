@@ -25,9 +25,16 @@ def path_of(data: Path, name: str) -> Path:
     return data / "clips" / name if (data / "clips").is_dir() else data / name
 
 
+def clip_names(data: Path) -> list[str]:
+    """The benchmark set if the folder has it, and otherwise every file there."""
+    if all(path_of(data, name).exists() for name in BENCHMARK_SET):
+        return list(BENCHMARK_SET)
+    return sorted(path.name for path in path_of(data, "").glob("[!.]*") if path.is_file())
+
+
 @functools.cache
 def load(data: Path, name: str) -> np.ndarray:
-    """The clip's luma, (frames, height, width)."""
+    """The clip's luma at 8 bits, (frames, height, width)."""
     first = BENCHMARK_SET.get(name, 0)
     with open_clip(path_of(data, name), frames=(first, first + FRAMES)) as clip:
-        return np.stack([frame.luma for frame in clip])
+        return np.stack([frame.luma >> frame.bit_depth - 8 for frame in clip]).astype(np.uint8)

@@ -10,13 +10,12 @@ import numpy as np
 
 import blockmatch as bm
 from benchmarks.clips import load
+from benchmarks.measure import Row, row
 from blockmatch.kernels.jit import work_clock
 from blockmatch.methods import METHODS
 from blockmatch.motion.quality import mean_squared_error, psnr_of_error
 from blockmatch.report.residual import ResidualCoder
 from blockmatch.step import Step
-
-Row = dict[str, Any]
 
 _FOREMAN, _BUNNY, _MOBILE = "foreman_cif.264", "bigbuckbunny.mp4", "mobile_cif.264"
 _CIF = (352, 288)
@@ -29,10 +28,6 @@ _SHOT = 10  # frames
 def run(data: Path) -> list[Row]:
     """Rows of job, measured, unit, target and met. Rows that only compare have no target."""
     return [*index_methods(data), *robust_costs(data), *long_term(data), *mixes(data), *residuals(data)]
-
-
-def _row(job: str, measured: float, unit: str, target: str = "", met: bool | None = None) -> Row:
-    return {"job": job, "measured": round(float(measured), 4), "unit": unit, "target": target, "met": met}
 
 
 def _psnr(errors: Iterable[float]) -> float:
@@ -73,12 +68,10 @@ def _index_rows(name: str, clip_name: str, first: np.ndarray, pairs: list[Any], 
         gap = exact - _psnr(_error(*pair, method=name, model=model, **settings) for pair in pairs)
         seconds = (work_clock() - started) / len(pairs)
         target = ("≤ 1", gap <= 1) if has_target and "shortlist" not in settings else ()
-        rows.append(_row(f"{name}, {clip_name}, {label}", gap, "dB below exact", *target))
+        rows.append(row(f"{name}, {clip_name}, {label}", gap, "dB below exact", *target))
         if clip_name == _FOREMAN and not settings:
             target = ("< 1", seconds < 1) if has_target else ()
-            rows.append(
-                _row(f"{name}, CIF frame", seconds, "s", *target) | {"training_s": round(training, 3)}
-            )
+            rows.append(row(f"{name}, CIF frame", seconds, "s", *target) | {"training_s": round(training, 3)})
     return rows
 
 
@@ -113,7 +106,7 @@ def robust_costs(data: Path) -> list[Row]:
         if method == "full" or damage != "no damage":
             assist = None if method == "full" else False
             share = share_found(picture, damage, method=method, cost=cost, assist=assist)
-            rows.append(_row(f"{method}, {cost}, {damage}", share, "share of true vectors"))
+            rows.append(row(f"{method}, {cost}, {damage}", share, "share of true vectors"))
     return rows
 
 
@@ -140,7 +133,7 @@ def long_term(data: Path) -> list[Row]:
         for choice, each in errors.items():
             at_returns = _psnr(each[len(openings) - 1 :: _SHOT])
             rows.append(
-                _row(f"{label}, {choice}", at_returns, "dB at the cuts back")
+                row(f"{label}, {choice}", at_returns, "dB at the cuts back")
                 | {"clip_psnr": round(_psnr(each), 3)}
             )
     return rows
@@ -172,7 +165,7 @@ def mixes(data: Path) -> list[Row]:
             gain = _psnr(step.mse for step in steps) - _psnr(step.mse for step in plain)
             label = ", ".join(f"{key} {value}" for key, value in settings.items())
             extra = round(_vector_bits(steps) - _vector_bits(plain), 4)
-            rows.append(_row(f"{name}, {label}", gain, "dB gained") | {"extra_bits_per_pixel": extra})
+            rows.append(row(f"{name}, {label}", gain, "dB gained") | {"extra_bits_per_pixel": extra})
     return rows
 
 
@@ -187,7 +180,7 @@ def residuals(data: Path) -> list[Row]:
                 coder.add(step)
             totals, job = coder.as_dict(), f"{name}, residual atoms {atoms}, {'learnt' if learn else 'DCT'}"
             rows.append(
-                _row(job, totals["gain"], "dB gained")
+                row(job, totals["gain"], "dB gained")
                 | {"extra_bits_per_pixel": round(totals["bits_per_pixel"], 4)}
             )
     return rows

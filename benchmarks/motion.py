@@ -12,9 +12,9 @@ import numpy as np
 
 import blockmatch as bm
 from benchmarks.clips import load
+from benchmarks.measure import Row, row
 from blockmatch.step import Step
 
-Row = dict[str, Any]
 Flow = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 _SAMPLE = Path(__file__).parents[1] / "samples" / "sample.mp4"
@@ -40,10 +40,6 @@ def run(data: Path) -> list[Row]:
         cv2.setNumThreads(threads)
 
 
-def _row(job: str, measured: float, unit: str, target: str = "", met: bool | None = None) -> Row:
-    return {"job": job, "measured": round(float(measured), 4), "unit": unit, "target": target, "met": met}
-
-
 def _score_flow(flow: Flow, folder: Path) -> tuple[float, float]:
     """The mean endpoint error where the truth is known, and the median CPU time in ms."""
     first, second = (
@@ -67,10 +63,10 @@ def dense_flow(data: Path) -> list[Row]:
     scores = [[_score_flow(flow, folder) for flow in flows] for folder in sorted((data / "flow").iterdir())]
     (error, ms), (dis_error, dis_ms) = np.mean(scores, axis=0).tolist()
     return [
-        _row("flow: mean endpoint error", error, "px", "below DIS medium's", error < dis_error),
-        _row("flow: mean endpoint error of DIS medium", dis_error, "px"),
-        _row("flow: time", ms, "ms a pair"),
-        _row("flow: speed against DIS medium", dis_ms / ms, "x", "at least 2", dis_ms >= 2 * ms),
+        row("flow: mean endpoint error", error, "px", "below DIS medium's", error < dis_error),
+        row("flow: mean endpoint error of DIS medium", dis_error, "px"),
+        row("flow: time", ms, "ms a pair"),
+        row("flow: speed against DIS medium", dis_ms / ms, "x", "at least 2", dis_ms >= 2 * ms),
     ]
 
 
@@ -87,7 +83,7 @@ def camera() -> list[Row]:
                 gaps = step.camera.matrix @ came_from - corners[:2] if step.camera else np.inf
                 errors.append(np.linalg.norm(np.atleast_2d(gaps), axis=0).max())
         job, worst = f"camera: worst error on the sample, {preset or 'no'} preset", float(max(errors))
-        rows.append(_row(job, worst, "px", "at most 0.1", worst <= 0.1))
+        rows.append(row(job, worst, "px", "at most 0.1", worst <= 0.1))
     return rows
 
 
@@ -101,7 +97,7 @@ def forecasts(data: Path) -> list[Row]:
         steps = list(bm.predict(load(data, name), forecast=True))
         gain = _decibels((step.still_mse for step in steps), (step.mse for step in steps))
         job = f"forecast: gain over repeating the last frame, {name}"
-        rows.append(_row(job, gain, "dB", f"at least {target}", gain >= target))
+        rows.append(row(job, gain, "dB", f"at least {target}", gain >= target))
     return rows
 
 
@@ -115,7 +111,7 @@ def skipping(data: Path) -> list[Row]:
         (plain, seconds), (skipped, fewer_seconds) = steps(**settings), steps(skip_still=True, **settings)
         loss = _decibels((step.mse for step in skipped), (step.mse for step in plain))
         rows.append(
-            _row(f"skip_still on vtest.avi, {name}: time saved", 100 * (1 - fewer_seconds / seconds), "%")
+            row(f"skip_still on vtest.avi, {name}: time saved", 100 * (1 - fewer_seconds / seconds), "%")
         )
-        rows.append(_row(f"skip_still on vtest.avi, {name}: PSNR lost", loss, "dB"))
+        rows.append(row(f"skip_still on vtest.avi, {name}: PSNR lost", loss, "dB"))
     return rows

@@ -2,33 +2,22 @@
 
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import blockmatch as bm
 from benchmarks.clips import BENCHMARK_SET, load, path_of
+from benchmarks.measure import cpu_ms
 from blockmatch.io.encoder import Stamp
 from blockmatch.io.output_sets import target_for
 from blockmatch.io.picture_writers import PictureWriter
 
 CLIPS = ("foreman_cif.264", "bigbuckbunny.mp4", "street_1080p.264")
 _DRAWN_FRAMES = 20
-_REPEATS = 5
 
 
-def _cpu_ms(*jobs: Callable[[], Any]) -> list[float]:
-    """Each job's least CPU time over all threads. They take turns, so that drift hits all alike."""
-
-    def timed(job: Callable[[], Any]) -> float:
-        started = time.process_time()
-        job()
-        return 1000 * (time.process_time() - started)
-
-    rounds = [[timed(job) for job in jobs] for _ in range(_REPEATS)]
-    return [min(times) for times in zip(*rounds, strict=True)]
+_ROUNDS = 3
 
 
 def _arrows(data: Path, name: str, folder: Path) -> dict[str, Any]:
@@ -41,7 +30,7 @@ def _arrows(data: Path, name: str, folder: Path) -> dict[str, Any]:
     steps = search()
     backdrops = [step.source.rgb() for step in steps]
     drawn = [bm.draw(step) for step in steps]
-    fresh = [[step.field for step in search()] for _ in range(_REPEATS)]
+    fresh = [[step.field for step in search()] for _ in range(_ROUNDS)]
 
     def draw() -> None:
         for field, backdrop in zip(fresh.pop(), backdrops, strict=True):
@@ -52,7 +41,7 @@ def _arrows(data: Path, name: str, folder: Path) -> dict[str, Any]:
             for step, picture in zip(steps, drawn, strict=True):
                 writer.write(picture, Stamp.of(step.source))
 
-    times = _cpu_ms(draw, encode, lambda: [step.source.rgb() for step in steps])
+    times = cpu_ms(draw, encode, lambda: [step.source.rgb() for step in steps])
     drawing, encoding, to_rgb = (each / len(steps) for each in times)
     return {
         "arrows_ms": drawing,
@@ -65,7 +54,7 @@ def _arrows(data: Path, name: str, folder: Path) -> dict[str, Any]:
 def _export(data: Path, name: str, folder: Path) -> dict[str, Any]:
     """The default search on frames in memory, so that decoding pads neither side."""
     frames, output = load(data, name), folder / "motion.npz"
-    times = _cpu_ms(
+    times = cpu_ms(
         lambda: sum(step.mse for step in bm.predict(frames, threads=1)),
         lambda: sum(step.field.confidence.size for step in bm.predict(frames, threads=1)),
         lambda: bm.export(frames, output, threads=1, overwrite=True),

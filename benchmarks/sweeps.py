@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.clips import BENCHMARK_SET, FRAMES, path_of
+from benchmarks.measure import Row, row
 from blockmatch.io.clip import open_clip
 from blockmatch.io.frame import Frame
 from blockmatch.pipeline import Run
@@ -24,7 +25,7 @@ _GRID: list[dict[str, Any]] = [
 _ROUNDS = 2
 
 
-def run(data: Path) -> list[dict[str, Any]]:
+def run(data: Path) -> list[Row]:
     """Rows of job, measured, unit, target and met."""
     decoded = []
     for name in _CLIPS:
@@ -39,17 +40,13 @@ def run(data: Path) -> list[dict[str, Any]]:
     one, two = (_on_workers(data, count) for count in (1, 2))
     extra, speedup = 100 * (whole / alone - 1), one / two
     return [
-        _row("8 settings on the 720p clips, searches and scoring alone", alone, "s"),
-        _row("the whole sweep, with decoding and the report", whole, "s"),
-        _row("time that the sweep adds", extra, "%", "≤ 15", extra <= 15),
-        _row("the sweep on one single-thread worker", one, "s"),
-        _row("the sweep on two single-thread workers", two, "s"),
-        _row("two workers over one", speedup, "x", "≥ 1.7", speedup >= 1.7),
+        row("8 settings on the 720p clips, searches and scoring alone", alone, "s"),
+        row("the whole sweep, with decoding and the report", whole, "s"),
+        row("time that the sweep adds", extra, "%", "≤ 15", extra <= 15),
+        row("the sweep on one single-thread worker", one, "s"),
+        row("the sweep on two single-thread workers", two, "s"),
+        row("two workers over one", speedup, "x", "≥ 1.7", speedup >= 1.7),
     ]
-
-
-def _row(job: str, measured: float, unit: str, target: str = "", met: bool | None = None) -> dict[str, Any]:
-    return {"job": job, "measured": round(measured, 2), "unit": unit, "target": target, "met": met}
 
 
 def _range_of(name: str, count: int) -> tuple[int, int]:

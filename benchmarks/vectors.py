@@ -3,10 +3,10 @@
 import statistics
 import time
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from benchmarks.measure import Row, row
 from blockmatch import ann
 from blockmatch.ann.arrays import one_thread
 from blockmatch.io.vector_files import read_vectors
@@ -18,7 +18,7 @@ _RECALL_SEEDS = 3
 _SHORT_SHORTLIST = 20  # at the default 5% nearly every index is perfect, which ranks nothing
 
 
-def run(data: Path) -> list[dict[str, Any]]:
+def run(data: Path) -> list[Row]:
     """Rows of job, measured, unit, target and met. Rows that only rank the indexes have no target."""
     base, queries, truth = (
         read_vectors(data / "vectors" / f"siftsmall_{part}")
@@ -28,11 +28,7 @@ def run(data: Path) -> list[dict[str, Any]]:
     return [*_published_srs(judge), *_million(), *_recalls(judge), *_ranking(judge)]
 
 
-def _row(job: str, measured: float, unit: str, target: str = "", met: bool | None = None) -> dict[str, Any]:
-    return {"job": job, "measured": round(measured, 4), "unit": unit, "target": target, "met": met}
-
-
-def _published_srs(judge: Judge) -> list[dict[str, Any]]:
+def _published_srs(judge: Judge) -> list[Row]:
     rows = []
     for name, published in _PUBLISHED_RATIOS.items():
         indexes = (ann.create(name, seed).fit(judge.base) for seed in range(_SRS_SEEDS))
@@ -41,17 +37,15 @@ def _published_srs(judge: Judge) -> list[dict[str, Any]]:
         micros = 1e6 / statistics.median(speeds)
         close = abs(ratio - published) <= 0.08
         rows += [
-            _row(
+            row(
                 f"{name}, SIFT 10k, mean of {_SRS_SEEDS} seeds", ratio, "ratio", f"{published} ± 0.08", close
             ),
-            _row(
-                f"{name}, SIFT 10k, batch of {len(judge.queries)}", micros, "µs/query", "≤ 10", micros <= 10
-            ),
+            row(f"{name}, SIFT 10k, batch of {len(judge.queries)}", micros, "µs/query", "≤ 10", micros <= 10),
         ]
     return rows
 
 
-def _million() -> list[dict[str, Any]]:
+def _million() -> list[Row]:
     vectors = np.random.default_rng(0).random((1_000_000, 128), np.float32)
     with one_thread():
         start = time.perf_counter()
@@ -59,12 +53,12 @@ def _million() -> list[dict[str, Any]]:
         seconds = time.perf_counter() - start
     percent = 100 * index.index_bytes / vectors.nbytes
     return [
-        _row("srs12, build on 1M x 128", seconds, "s", "< 2", seconds < 2),
-        _row("srs12, index on 1M x 128", percent, "% of the data", "< 5", percent < 5),
+        row("srs12, build on 1M x 128", seconds, "s", "< 2", seconds < 2),
+        row("srs12, index on 1M x 128", percent, "% of the data", "< 5", percent < 5),
     ]
 
 
-def _recalls(judge: Judge) -> list[dict[str, Any]]:
+def _recalls(judge: Judge) -> list[Row]:
     rows = []
     defaults = [Trial(name, {}) for name in ann.INDEX_NAMES if "shortlist" in ann.parameters_of(name)]
     for trial in [*defaults, Trial("bp", {"data_pivots": True})]:
@@ -74,17 +68,17 @@ def _recalls(judge: Judge) -> list[dict[str, Any]]:
         name = " with ".join([trial.name, *trial.parameters])
         job = f"{name}, SIFT 10k, {share:.0%} re-ranked, worst of {_RECALL_SEEDS} seeds"
         target = ("≥ 0.9", recall >= 0.9 and share <= 0.05) if trial in defaults else ()
-        rows.append(_row(job, recall, "recall@1", *target))
+        rows.append(row(job, recall, "recall@1", *target))
     return rows
 
 
-def _ranking(judge: Judge) -> list[dict[str, Any]]:
+def _ranking(judge: Judge) -> list[Row]:
     scores: list[Score] = []
     for name in ann.INDEX_NAMES:
         shortlist = _SHORT_SHORTLIST if "shortlist" in ann.parameters_of(name) else None
         scores += judge.run(Trial(name, {}, [shortlist]))
     return [
-        _row(f"{score.index}, SIFT 10k, ranking", score.recall, "recall@1")
+        row(f"{score.index}, SIFT 10k, ranking", score.recall, "recall@1")
         | {
             "ratio": score.ratio,
             "comparisons_per_query": score.comparisons_per_query,

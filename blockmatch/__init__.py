@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from blockmatch import ann
 from blockmatch.errors import (
     BlockmatchError,
     DamageWarning,
@@ -16,50 +17,68 @@ from blockmatch.settings import PRESETS, Settings
 from blockmatch.version import __version__
 
 if TYPE_CHECKING:
-    from blockmatch import ann
     from blockmatch.arrays import compensate, estimate, psnr, ssim, train
+    from blockmatch.dense_flow import flow
+    from blockmatch.drawing import draw
+    from blockmatch.exporting import export
+    from blockmatch.io.motion_file import load
+    from blockmatch.motion.camera import Camera, camera_motion
+    from blockmatch.overlaying import overlay
     from blockmatch.pipeline import predict
+    from blockmatch.report.residual import ResidualCoder
+    from blockmatch.report.sweep import sweep
     from blockmatch.search.field import MotionField
     from blockmatch.step import Step
 
 # Loaded on first use: numba alone takes longer to import than `--help` may take to print.
 _HOMES = {
-    "MotionField": "search.field",
-    "Step": "step",
+    "Camera": "motion.camera",
+    "camera_motion": "motion.camera",
     "compensate": "arrays",
+    "draw": "drawing",
     "estimate": "arrays",
+    "export": "exporting",
+    "flow": "dense_flow",
+    "load": "io.motion_file",
+    "MotionField": "search.field",
+    "overlay": "overlaying",
     "predict": "pipeline",
     "psnr": "arrays",
+    "ResidualCoder": "report.residual",
     "ssim": "arrays",
-    "train": "arrays",
-    "flow": "dense_flow",
-    "camera_motion": "motion.camera",
-    "Camera": "motion.camera",
-    "draw": "drawing",
-    "export": "exporting",
-    "load": "io.motion_file",
+    "Step": "step",
     "sweep": "report.sweep",
+    "train": "arrays",
 }
 
 __all__ = [
     "PRESETS",
     "BlockmatchError",
+    "Camera",
     "DamageWarning",
     "InputError",
     "LimitError",
     "MissingExtraError",
     "MotionField",
     "OutputError",
+    "ResidualCoder",
     "Settings",
     "SettingsError",
     "Step",
     "__version__",
     "ann",
+    "camera_motion",
     "compensate",
+    "draw",
     "estimate",
+    "export",
+    "flow",
+    "load",
+    "overlay",
     "predict",
     "psnr",
     "ssim",
+    "sweep",
     "train",
 ]
 

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from blockmatch.errors import InputError, SettingsError
 from blockmatch.luma import as_luma, as_samples
-from blockmatch.memory import frames_at_once
 from blockmatch.motion.compensation import predict_plane
 from blockmatch.motion.quality import mean_squared_error, psnr_of_error, structural_similarity
+from blockmatch.search.capacity import frames_at_once
 from blockmatch.search.field import MotionField, checked_field
 from blockmatch.search.job import Context
 from blockmatch.search.prepared import PreparedFrame

@@ -11,7 +11,7 @@ from blockmatch.motion.flow import flow_from_field, grow_flow
 from blockmatch.search.stages import MAX_SIDE
 from blockmatch.settings import Settings, resolve_settings
 
-_DEFAULTS = resolve_settings("fast", radius="full")
+FLOW_SEARCH = resolve_settings("fast", radius="full")
 _CHOOSE_REFERENCES = ("refs", "direction", "fixed_frame", "long_term", "forecast", "mix")
 
 
@@ -24,9 +24,9 @@ def flow(
     Frames are as for `estimate`, of any size. The preset and other keywords set the block search that
     the flow grows from; by default it is `fast` with no limit on the radius.
     """
-    chosen = resolve_settings(_DEFAULTS if preset is None else preset, **settings)
+    chosen = resolve_settings(FLOW_SEARCH if preset is None else preset, **settings)
     for name in _CHOOSE_REFERENCES:
-        if getattr(chosen, name) != getattr(_DEFAULTS, name):
+        if getattr(chosen, name) != getattr(FLOW_SEARCH, name):
             raise SettingsError(f"{name} does not apply to flow, which goes from one frame to another")
     (start, end), depth = matching_lumas([first, second], bit_depth)
     if max(start.shape) > MAX_SIDE:

@@ -7,19 +7,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from blockmatch.dense_flow import FLOW_SEARCH
 from blockmatch.io import vector_formats
 from blockmatch.io.csv_file import CsvFile
 from blockmatch.io.motion_writer import MotionRow, motion_row, write_motion
 from blockmatch.io.output_sets import FrameFiles, Target
 from blockmatch.motion.camera import Camera
 from blockmatch.motion.flow import flow_from_field
-from blockmatch.settings import Settings, resolve_settings
+from blockmatch.settings import Settings
 from blockmatch.step import Step
 
 # A frame's number, and its record. A frame with no vectors has None.
 Records = Iterable[tuple[int, Any]]
 
-_FLOW_SEARCH = resolve_settings("fast", radius="full")  # as in `bm.flow`
 _CAMERA_COLUMNS = [each.name for each in dataclasses.fields(Camera) if each.name != "frame_shape"]
 
 
@@ -112,7 +112,7 @@ FORMATS = {
         _write_frame_files,
         absent=vector_formats.npy_bytes(vector_formats.NO_VECTORS),
     ),
-    "flo": Format(".flo", _flo_file, _write_frame_files, _FLOW_SEARCH, is_flow=True),
-    "kitti": Format(".png", _kitti_file, _write_frame_files, _FLOW_SEARCH, is_flow=True),
+    "flo": Format(".flo", _flo_file, _write_frame_files, FLOW_SEARCH, is_flow=True),
+    "kitti": Format(".png", _kitti_file, _write_frame_files, FLOW_SEARCH, is_flow=True),
     "camera": Format(".csv", _camera_row, _write_camera_csv, "motion"),
 }

@@ -29,6 +29,7 @@ METHODS = {
     "arps": Method("classic"),
     "umh": Method("classic"),
     "patchmatch": Method("patchmatch"),
+    "flat": Method("indexed", ("assist",)),
 }
 METHODS |= {name: Method("indexed", ("assist", "shortlist")) for name in INDEX_NAMES if name not in METHODS}
 

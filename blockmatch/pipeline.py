@@ -20,10 +20,10 @@ from blockmatch.errors import DamageWarning, InputError, SettingsError
 from blockmatch.io.clip import open_clip
 from blockmatch.io.frame import Frame
 from blockmatch.kernels.jit import work_clock
-from blockmatch.memory import frames_at_once
 from blockmatch.motion.compensation import predict_plane
 from blockmatch.motion.quality import mean_squared_error
 from blockmatch.references import Held, Task, frames_needed, most_references, plan_tasks
+from blockmatch.search.capacity import frames_at_once
 from blockmatch.search.job import Context
 from blockmatch.search.prepared import PreparedFrame
 from blockmatch.search.stages import check_shape, find_field, is_trained, train_model
@@ -58,7 +58,8 @@ class Run:
         self.frames_read = 0
         self.segments: list[Segment] = []
         self.training_seconds = [0.0] * len(compared)
-        self._source, self._reading = source, reading | {"threads": compared[0].threads}
+        self._source = source
+        self._reading: dict[str, Any] = reading | {"threads": compared[0].threads}
         self._cancelled = threading.Event()
         self._pool = ThreadPoolExecutor(compared[0].thread_count(), "blockmatch")  # starts threads on demand
         self.clip = open_clip(source, **self._reading)
@@ -81,7 +82,10 @@ class Run:
         return max(1, count + 1 - frames_needed(self.compared[0])) if count else None
 
     def map(self, finish: Callable[[tuple[Step, ...]], Result]) -> Iterator[Result]:
-        """Yield `finish(steps)` in frame order. It runs on the workers, so give it any heavy per-frame work."""
+        """Yield `finish(steps)` in frame order.
+
+        It runs on the workers, so give it any heavy per-frame work.
+        """
         pending: deque[Future[Result]] = deque()
         is_empty = True
         for work, at_once in self._work(finish):
@@ -139,7 +143,8 @@ class Run:
             raise SettingsError(
                 f"this input can be read only once, so the fixed frame must be its first, {first.index}"
             )
-        with open_clip(self._source, **self._reading | {"frames": (index, index + 1)}) as clip:
+        reading: dict[str, Any] = self._reading | {"frames": (index, index + 1)}
+        with open_clip(self._source, **reading) as clip:
             return next(clip)
 
     def _context(self, number: int, first: Frame) -> Context:
@@ -206,7 +211,7 @@ def predict(
 
 
 def _steps(run: Run) -> Generator[Step, None, None]:
-    recent: deque[tuple[weakref.ref[Step], weakref.ref[Any]]] = deque()
+    recent: deque[tuple[Any, Any]] = deque()
     with run:
         for (step,) in run:
             recent.append((weakref.ref(step), weakref.ref(step.field)))

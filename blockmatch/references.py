@@ -11,7 +11,7 @@ import numpy as np
 
 from blockmatch.errors import InputError
 from blockmatch.io.frame import Frame
-from blockmatch.memory import _bytes_per_frame
+from blockmatch.search.capacity import bytes_per_frame
 from blockmatch.search.prepared import PreparedFrame
 from blockmatch.settings import Settings
 
@@ -43,7 +43,7 @@ def most_references(settings: Settings) -> int:
     if not settings.long_term:
         return settings.refs * (2 if settings.direction == "both" else 1)
     side = 1024  # the ratio hardly varies with the size
-    stored = LONG_TERM_FRAMES * _DECODED_PLANES * side**2 / _bytes_per_frame(settings, side, side, 8)
+    stored = LONG_TERM_FRAMES * _DECODED_PLANES * side**2 / bytes_per_frame(settings, side, side, 8)
     return settings.refs + 1 + math.ceil(stored)
 
 
@@ -107,7 +107,4 @@ def _with_long_term(frames: Iterable[Held], settings: Settings) -> Iterator[Task
 
 
 def _held_like(other: Held, frame: Frame) -> Held:
-    # A margin is the one for blocks 16 pixels narrower than itself.
-    return Held(
-        frame, [PreparedFrame(frame.luma, frame.bit_depth, each.margin - 16) for each in other.prepared]
-    )
+    return Held(frame, [PreparedFrame(frame.luma, frame.bit_depth, each.block) for each in other.prepared])

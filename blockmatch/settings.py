@@ -200,7 +200,7 @@ SETTING_NAMES = tuple(field.name for field in dataclasses.fields(Settings))
 PRESETS = {
     "fast": Settings(method="predictive"),
     "best": Settings(method="predictive", block=8, overlap=4, subpel=4),
-    "motion": Settings(method="predictive", subpel=4, smoothness=2),
+    "motion": Settings(method="predictive", cost="sad", subpel=4, smoothness=2),
 }
 
 
@@ -227,6 +227,8 @@ def _resolve(preset: "str | Settings | None", **explicit: Any) -> Settings:
     preset = "motion" if preset is None else preset  # only true motion can be carried on
     _check_choice("preset", preset, PRESETS)
     base = PRESETS[preset]
+    if str(explicit.get("method")).startswith("srs"):
+        explicit.setdefault("cost", "ssd")
     if type(block := explicit.get("block")) is int:  # the preset's overlap is a share of its block
         explicit.setdefault("overlap", base.overlap * block // base.block)
     return dataclasses.replace(base, **explicit)

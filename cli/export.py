@@ -7,8 +7,8 @@ import typer
 
 from blockmatch.errors import InputError, OutputError, SettingsError
 
-from .options import READING, SEARCH, Overwrite, source_from, with_options
-from .outputs import report_written, search_from
+from .options import READING, SEARCH, Overwrite, search_from, source_from, with_options
+from .outputs import report_written
 from .terminal import note, progress_bar
 
 

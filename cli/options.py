@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 import typer
 
 from blockmatch.methods import METHODS
-from blockmatch.settings import COSTS, DIRECTIONS, PRESETS, Settings, resolve_settings
+from blockmatch.settings import COSTS, DIRECTIONS, PRESETS
 
 
 class Shared(NamedTuple):
@@ -64,7 +64,10 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace existing o
 
 
 def with_options(**groups: Mapping[str, Shared]) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Give a command groups of shared options. Each group arrives as one dict of the options that were given."""
+    """Give a command groups of shared options.
+
+    Each group arrives as one dict of the options that were given.
+    """
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(command)
@@ -95,11 +98,12 @@ def _parameter(name: str, option: Shared) -> inspect.Parameter:
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
-def settings_from(search: Mapping[str, Any], default_preset: str | None = None) -> Settings:
+def search_from(search: Mapping[str, Any]) -> dict[str, Any]:
+    """The search options as the library takes them."""
     given = dict(search)
     if given.get("radius", "").removeprefix("-").isdecimal():
         given["radius"] = int(given["radius"])
-    return resolve_settings(given.pop("preset", default_preset), **given)
+    return given
 
 
 def source_from(inputs: list[str]) -> str | list[str]:

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from .options import READING, SEARCH, Input, Overwrite, source_from, with_options
-from .outputs import report_written, search_from
+from .options import READING, SEARCH, Input, Overwrite, search_from, source_from, with_options
+from .outputs import report_written
 from .terminal import progress_bar
 
 

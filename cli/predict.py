@@ -3,12 +3,21 @@
 import contextlib
 import json
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from .options import READING, SEARCH, Input, Overwrite, settings_from, source_from, with_options
+from blockmatch.errors import SettingsError
+from blockmatch.settings import resolve_settings
+
+from .options import READING, SEARCH, Input, Overwrite, search_from, source_from, with_options
 from .terminal import note, print_table, progress_bar, say
+
+if TYPE_CHECKING:
+    from blockmatch.report.run_report import RunReport
+    from blockmatch.report.summary import Summary
+    from blockmatch.step import Step
+    from blockmatch.whole_run import WholeRun
 
 _COLUMNS = {
     "psnr": ("PSNR dB", ".2f"),
@@ -31,37 +40,87 @@ def predict(
     ] = "exact",
     as_json: Annotated[bool, typer.Option("--json", help="Print the summary as one JSON object.")] = False,
     csv: Annotated[Path | None, typer.Option(help="Write a row per frame to this file.")] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="Write the predicted video; .y4m and .mkv are lossless."),
+    ] = None,
+    report: Annotated[Path | None, typer.Option(help="Write an HTML report.")] = None,
     ssim: Annotated[bool, typer.Option("--ssim", help="Report SSIM as well.")] = False,
+    camera: Annotated[bool, typer.Option("--camera", help="Add camera motion to the CSV or JSON.")] = False,
+    foreground: Annotated[
+        bool, typer.Option("--foreground", help="Add moving objects to the CSV or JSON.")
+    ] = False,
+    residual_atoms: Annotated[
+        int | None, typer.Option(help="Code the residual with up to this many atoms a patch.")
+    ] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Predict each frame from its references, and score it against exact matching."""
-    settings = settings_from(search)
+    settings = resolve_settings(**search_from(search))
+    if (camera or foreground) and not (csv or as_json):
+        raise SettingsError("--camera and --foreground give figures per frame, so add --csv FILE or --json")
+    paths = [path.resolve() for path in (csv, output, report) if path]
+    if len(set(paths)) < len(paths):
+        raise SettingsError("--csv, --output and --report need different files")
 
-    from blockmatch.io.csv_file import CsvFile
-    from blockmatch.io.safe_write import SafeOutput
-    from blockmatch.pipeline import Run
-    from blockmatch.report.summary import Summary, frame_row
+    from blockmatch.report.summary import Extras, Summary
+    from blockmatch.whole_run import WholeRun
 
     compared = [settings] if baseline == "none" else [settings, settings.baseline(baseline)]
-    run = Run(source_from(inputs), compared, **reading)
-    summary = Summary(run, ssim)
-    try:
-        with contextlib.ExitStack() as stack:
-            stack.enter_context(run)
-            rows = None
-            if csv:
-                output = stack.enter_context(SafeOutput(csv, overwrite=overwrite, inputs=run.clip.paths))
-                rows = stack.enter_context(CsvFile(output.path))
-            advance = stack.enter_context(progress_bar(run.clip.name, run.expected_steps))
-            for steps, ssims in run.map(lambda steps: (steps, summary.measure(steps))):
-                summary.add(steps, ssims)
-                if rows:
-                    rows.write(frame_row(steps, ssim))
-                advance()
-    except KeyboardInterrupt:
-        _show(summary.as_dict() | {"interrupted": True}, as_json)
-        raise
+    with WholeRun(source_from(inputs), compared, **reading) as run:
+        summary = Summary(
+            run, Extras(ssim, camera, foreground, residual_atoms), as_json and (camera or foreground)
+        )
+        page = None
+        if report:
+            from blockmatch.report.run_report import RunReport
+
+            page = RunReport(report, run, inputs, reading, overwrite=overwrite)
+        try:
+            _stream(run, summary, page, csv, output, overwrite)
+        except KeyboardInterrupt:
+            _show(summary.as_dict() | {"interrupted": True}, as_json)
+            raise
     _show(summary.as_dict() | {"interrupted": False}, as_json)
+    if page:
+        page.write()
+
+
+def _stream(
+    run: "WholeRun",
+    summary: "Summary",
+    page: "RunReport | None",
+    csv: Path | None,
+    output: Path | None,
+    overwrite: bool,
+) -> None:
+    from blockmatch.io.csv_file import CsvFile
+    from blockmatch.io.safe_write import SafeOutput
+
+    def finish(steps: "tuple[Step, ...]") -> Any:
+        return summary.score(steps), steps[0].predicted_planes() if output else None
+
+    with contextlib.ExitStack() as stack:
+        rows = video = None
+        if csv:
+            table = stack.enter_context(SafeOutput(csv, overwrite=overwrite, inputs=run.clip.paths))
+            rows = stack.enter_context(CsvFile(table.path))
+        if output:
+            from blockmatch.io.predicted_video import PredictedVideo
+
+            video = stack.enter_context(PredictedVideo(output, run.clip, overwrite=overwrite))
+        advance = stack.enter_context(progress_bar(run.clip.name, run.expected_steps))
+        for frame, finished in run.every_frame(finish):
+            scored, planes = finished or (None, None)
+            if video:
+                video.write(frame, planes)
+            if scored:
+                row = summary.add(scored)
+                if rows:
+                    rows.write(row)
+                if page:
+                    page.add(scored.steps)
+                advance()
 
 
 def _show(summary: dict[str, Any], as_json: bool) -> None:
@@ -94,5 +153,8 @@ def _print_summary(summary: dict[str, Any]) -> None:
     if cuts := summary["cuts"]:
         more = f" and {len(cuts) - _CUTS_LISTED} more" if len(cuts) > _CUTS_LISTED else ""
         say(f"Scene cuts at frames: {', '.join(map(str, cuts[:_CUTS_LISTED]))}{more}")
+    if residual := summary.get("residual"):
+        line = "Residual coded with up to {atoms} atoms a patch: {psnr:.2f} dB, a gain of {gain:.2f} dB"
+        say(f"{line} for {{bits_per_pixel:.3f}} more bits a pixel".format(**residual))
     if "srs" in summary:
         say(summary["srs"]["guarantee"])

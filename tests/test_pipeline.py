@@ -5,8 +5,8 @@ import psutil
 import pytest
 
 import blockmatch as bm
-from blockmatch import memory
 from blockmatch.report.tally import Tally
+from blockmatch.search import capacity
 from tests.clips import moving_texture, texture, truncate, write_clip
 
 FRAMES = moving_texture(8) + np.random.default_rng(0).integers(0, 12, (8, 72, 100), np.uint8)
@@ -118,8 +118,8 @@ def test_an_endless_source_is_read_only_a_little_ahead():
 
 
 def test_short_memory_lowers_the_frames_in_flight_and_then_refuses(monkeypatch):
-    monkeypatch.setattr(memory, "available_bytes", lambda: 10**9)
-    assert 1 <= memory.frames_at_once([bm.Settings()], (2160, 3840), 8, 1, 64) < 8
+    monkeypatch.setattr(capacity, "available_bytes", lambda: 10**9)
+    assert 1 <= capacity.frames_at_once([bm.Settings()], (2160, 3840), 8, 1, 64) < 8
     with pytest.raises(bm.LimitError, match=r"need \d\.\d+ GB"):
         bm.estimate(np.zeros((2160, 3840), np.uint8), [np.zeros((2160, 3840), np.uint8)] * 16)
 

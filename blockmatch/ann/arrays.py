@@ -6,10 +6,10 @@ import threading
 from collections.abc import Iterator
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from blockmatch.ann.blas import serial_blas
 from blockmatch.errors import LimitError
-from blockmatch.extras import import_extra
 
 _CHUNK_VALUES = 2**18  # a float32 chunk of this size stays in cache between passes
 _MAX_SQUARE = 4096
@@ -98,7 +98,6 @@ def bytes_held(item: object) -> int:
 @contextlib.contextmanager
 def one_thread() -> Iterator[None]:
     """Run BLAS and OpenMP serially: training amplifies any rounding that varies with the thread count."""
-    limits = import_extra("threadpoolctl", "ann").threadpool_limits
     # The limit is process-wide, so overlapping callers would restore each other's values.
-    with serial_blas(), _THREAD_LIMIT, limits(1):
+    with serial_blas(), _THREAD_LIMIT, threadpool_limits(1):
         yield

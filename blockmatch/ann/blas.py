@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from blockmatch.extras import import_extra
+import threadpoolctl
 
 _LOCK = threading.Lock()
 _LIMITS: list[Any] = []  # one for each caller inside; the first remembers the original thread counts
@@ -14,7 +14,7 @@ _LIMITS: list[Any] = []  # one for each caller inside; the first remembers the o
 
 @functools.cache
 def _libraries() -> Any:
-    return import_extra("threadpoolctl", "ann").ThreadpoolController().select(user_api="blas")
+    return threadpoolctl.ThreadpoolController().select(user_api="blas")
 
 
 @contextlib.contextmanager

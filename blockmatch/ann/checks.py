@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from numbers import Integral, Real
 
 import numpy as np
-import psutil
 from numpy.typing import ArrayLike
 
 from blockmatch.ann.arrays import chunks
 from blockmatch.errors import InputError, LimitError, SettingsError
+from blockmatch.memory import available_bytes
 
 MAX_VECTORS = 2**31 - 1
 MAX_DIMENSIONS = 2**16
@@ -40,7 +40,7 @@ def check_k(k: int, count: int) -> None:
 
 
 def check_memory(size: int, what: str) -> None:
-    if size > 2**28 and size > (free := psutil.virtual_memory().available):
+    if size > 2**28 and size > (free := available_bytes()):
         raise LimitError(f"{what} would take {size / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free")
 
 

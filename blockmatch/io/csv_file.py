@@ -9,7 +9,10 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 class CsvFile:
-    """The first row's keys are the header. Text that a spreadsheet would run as a formula gets an apostrophe."""
+    """The first row's keys are the header.
+
+    Text that a spreadsheet would run as a formula gets an apostrophe.
+    """
 
     def __init__(self, path: Path) -> None:
         self._file = path.open("w", newline="", encoding="utf-8", errors="backslashreplace")

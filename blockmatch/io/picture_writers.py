@@ -16,7 +16,7 @@ from blockmatch.io.encoder import Encoder, Encoding, Stamp, planar_frame, tag_co
 from blockmatch.io.frame import FULL_RANGE, LIMITED_RANGE, Colour, Frame, Orientation
 from blockmatch.io.output_sets import FrameFiles, Target
 from blockmatch.io.pictures import png_bytes, resized
-from blockmatch.io.pixels import _MATRICES, FrameMaker
+from blockmatch.io.pixels import MATRICES, FrameMaker
 
 _LONGEST_SIDE = 16384
 _FINE_TICK = Fraction(1, 360_000)  # divides a millisecond, and a frame at every broadcast and film rate
@@ -115,7 +115,7 @@ class PictureWriter(contextlib.ExitStack):
         frame = self._reformatter.reformat(
             av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(picture), format="rgb24"),
             format="yuv420p",
-            dst_colorspace=_MATRICES.get(colour.matrix, Colorspace.ITU601),
+            dst_colorspace=MATRICES.get(colour.matrix, Colorspace.ITU601),
             src_color_range=FULL_RANGE,
             dst_color_range=LIMITED_RANGE,
             interpolation=Interpolation.BILINEAR | Interpolation.ACCURATE_RND,

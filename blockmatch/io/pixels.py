@@ -25,7 +25,7 @@ from blockmatch.luma import as_luma, check_frame_size
 _REPACK = Interpolation.POINT | Interpolation.ACCURATE_RND | Interpolation.BITEXACT
 _DISPLAY = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 _SUBSAMPLING = {(1, 1): "444", (2, 1): "422", (2, 2): "420", (1, 2): "440", (4, 1): "411", (4, 4): "410"}
-_MATRICES = {
+MATRICES = {
     1: Colorspace.ITU709,
     4: Colorspace.FCC,
     7: Colorspace.SMPTE240M,
@@ -130,7 +130,7 @@ class _DecodedPicture:
         converted = VideoReformatter().reformat(
             self.decoded,
             format="rgb24",
-            src_colorspace=_MATRICES.get(self.colour.matrix, Colorspace.ITU601),
+            src_colorspace=MATRICES.get(self.colour.matrix, Colorspace.ITU601),
             src_color_range=self.colour.range,
             dst_color_range=FULL_RANGE,
             interpolation=_DISPLAY,

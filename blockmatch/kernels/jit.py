@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy.ma  # noqa: F401  (numba imports it on its first call, which would count as search time)
 from numba.core import caching, event
 from numba.extending import register_jitable
 
@@ -124,7 +125,10 @@ event.register("numba:compiler_lock", _WATCH)
 
 
 def work_clock() -> float:
-    """Seconds of CPU time used by this thread, without compilation. Other threads and programs don't skew it."""
+    """Seconds of CPU time used by this thread, without compilation.
+
+    Other threads and programs don't skew it.
+    """
     return time.thread_time() - getattr(_WATCH.local, "spent", 0.0)
 
 

@@ -22,7 +22,7 @@ from blockmatch.kernels.walk import (
 def _draw(state: np.uint64, low: int, high: int) -> tuple[np.uint64, int]:
     """Step a 64-bit linear congruential generator, and map its top bits onto low..high."""
     state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    return state, low + (np.int64(state >> np.uint64(33)) * (high - low + 1) >> 31)
+    return state, low + (int(np.int64(state >> np.uint64(33))) * (high - low + 1) >> 31)
 
 
 @lean_kernel

@@ -39,7 +39,10 @@ _SCOUT_SPACING = 64  # pixels between the blocks that consult the coarse level o
 
 
 class Effort(NamedTuple):
-    """Shares of the frame's mean cost above which a block earns each step. PSNR hangs on the costly blocks."""
+    """Shares of the frame's mean cost above which a block earns each step.
+
+    PSNR hangs on the costly blocks.
+    """
 
     descend: float
     revisit: float
@@ -110,7 +113,10 @@ def revisit(
     effort: Effort,
     way: int,
 ) -> int:
-    """Improve the costly blocks, in raster order if `way` is 1 and backwards if -1. Returns the comparisons."""
+    """Improve the costly blocks, in raster order if `way` is 1 and backwards if -1.
+
+    Returns the comparisons.
+    """
     staged, trail = stack_array(STAGED_LENGTH, np.int16), stack_array(TRAIL_LENGTH, np.int64)
     clear_trail(trail)
     rows, cols, _ = matches.shape

@@ -93,7 +93,7 @@ def _packed_at(kind: Kind, column: Value | int, row: Value | int) -> Value | int
 def _pack_tile(
     code: Code, kind: Kind, plane: Memory, at: Value, stride: Value, centre: Value, packed: Memory
 ) -> None:
-    """For each row and each word of a block's width, lay that word of eight neighbouring positions in a vector."""
+    """For each row and word of a block, lay that word of eight neighbouring positions in a vector."""
     group = _samples_per_word(kind)
     with code.loop(kind.size + TILE - 1) as row:
         for column in range(-(-kind.size // group)):
@@ -193,7 +193,10 @@ def _sum_across(
 def project_sums(
     kind: Kind, plane: np.ndarray, stride: int, origin: int, projection: Projection, sums: np.ndarray
 ) -> None:
-    """One plane of sub-block sums serves all 16 coordinates, each at its own offset. `sums` is a row of scratch."""
+    """One plane of sub-block sums serves all 16 coordinates, each at its own offset.
+
+    `sums` is a row of scratch.
+    """
     side = kind.size // SUMS_ACROSS
     corner = origin - projection.lead * (stride + 1)
     width = projection.tile_cols * TILE + 2 * side

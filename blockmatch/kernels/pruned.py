@@ -137,7 +137,7 @@ def _lowest_bit(bits: int) -> tuple[int, int]:
 @inlined
 def _position(search: _Search, number: int) -> tuple[int, int]:
     if len(search.projection.places):
-        place = np.int64(search.projection.places[np.uint64(number)])
+        place = int(np.int64(search.projection.places[np.uint64(number)]))
         return place & 0xFFFF, place >> 16
     return number & ((1 << search.row_bits) - 1), number >> search.row_bits
 
@@ -189,7 +189,8 @@ def _scan(search: _Search, best: Match, wanted: int, after: int) -> tuple[Match,
                     (region_row * TILE + (group >> 3)) * GROUP,
                     (region_col * TILE + (group & 7)) * GROUP,
                 )
-                # An equal distance loses to the last key kept once the numbers pass it: flat ground ends here.
+                # An equal distance loses to the last key kept once the numbers pass it: flat ground
+                # ends here.
                 near = min(limit, (last_key - (top << row_bits | left)) >> _NUMBER_BITS)
                 if near < 0:
                     continue
@@ -215,7 +216,7 @@ def _scan(search: _Search, best: Match, wanted: int, after: int) -> tuple[Match,
                         cell, positions = _lowest_bit(positions)
                         number = corner + (cell >> 3 << row_bits) + (cell & 7)
                         keys[np.uint64(count)] = key = np.int64(to_positions[cell]) << _NUMBER_BITS | number
-                        count += (key > after) & _is_candidate(search, number)
+                        count += bool(key > after) & _is_candidate(search, number)
                     while positions:
                         cell, positions = _lowest_bit(positions)
                         number = corner + (cell >> 3 << row_bits) + (cell & 7)

@@ -43,7 +43,8 @@ def refine(
     """One pass over the `chosen` blocks of `matches`, in the kind's steps. Returns the comparisons.
 
     Each block tries its neighbours' vectors, then a cross `first_step` wide if that is above 1, then
-    descends and tries the corners. `weight` sets the `Pull` towards its four neighbours; stored costs leave it out.
+    descends and tries the corners. `weight` sets the `Pull` towards its four neighbours, which
+    stored costs leave out.
     """
     staged, trail = stack_array(STAGED_LENGTH, np.int16), stack_array(TRAIL_LENGTH, np.int64)
     clear_trail(trail)

@@ -64,7 +64,8 @@ def _sort_roughly(
     """A counting sort along the widest dimension."""
     dim, low, high = _widest(records, length, dims, first, end)
     used, count = min(_BINS, (end - first) // 16 + 1), end - first
-    # Neighbours mostly share a bin, so each bin has four counters, used in turn, that don't wait on each other.
+    # Neighbours mostly share a bin, so each bin has four counters, used in turn, that don't wait on
+    # each other.
     scale, starts = (used << 16) // (high - low + 1), stack_array(_COUNTERS, np.uint32)
     for each in range(4 * used):
         starts[each] = 0

@@ -1,5 +1,7 @@
 """What a prediction costs: its squared error, and the bits of its vectors."""
 
+from typing import Any
+
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros
 
@@ -28,7 +30,8 @@ def _run_error(code: Code, a: Memory, b: Memory, at: Value) -> Value:
 @lean_kernel
 def squared_error(a: np.ndarray, b: np.ndarray) -> int:
     """The exact sum of squared differences of two flat arrays of one type."""
-    total, whole = 0, len(a) - len(a) % _RUN
+    total: Any = 0
+    whole = len(a) - len(a) % _RUN
     for at in range(0, whole, _RUN):
         total += _run_error(a, b, at)
     for at in range(whole, len(a)):
@@ -38,7 +41,7 @@ def squared_error(a: np.ndarray, b: np.ndarray) -> int:
 
 @inlined
 def _golomb_bits(value: int) -> int:
-    return 127 - 2 * np.int64(leading_zeros(2 * abs(value) + 1))
+    return 127 - 2 * leading_zeros(2 * abs(value) + 1)
 
 
 @lean_kernel

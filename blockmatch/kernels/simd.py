@@ -168,7 +168,10 @@ class Code:
 
     @contextlib.contextmanager
     def loop(self, count: "int | Value", unroll: int | None = None) -> Iterator[Value]:
-        """A run-time loop; yields its counter. `unroll` overrules LLVM, which unrolls until registers spill."""
+        """A run-time loop; yields its counter.
+
+        `unroll` overrules LLVM, which unrolls until registers spill.
+        """
         builder, module = self.builder, self.builder.module
         with cgutils.for_range(builder, self.integer(count).raw) as loop:
             yield Value(builder, loop.index)
@@ -238,7 +241,10 @@ def _register(typer: Callable[[Any], Any], emit: Callable[..., Any]) -> Callable
 
 
 def vector_code(function: Callable[..., Value | None]) -> Callable[..., Any]:
-    """Make `function(code, *arguments)` callable from kernels, without `code`. It gives an int64 or nothing."""
+    """Make `function(code, *arguments)` callable from kernels, without `code`.
+
+    It gives an int64 or nothing.
+    """
 
     def emit(context: Any, builder: Any, call: Any, raw_arguments: Any) -> Any:
         code = Code(context, builder)

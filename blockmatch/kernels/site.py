@@ -25,7 +25,10 @@ _ROBUST_SCRATCH = robust.scratch_size(64, 64)
 
 
 class Pair(NamedTuple):
-    """A frame and one reference, both flat. The reference is padded, and holds a plane per sub-pixel phase."""
+    """A frame and one reference, both flat.
+
+    The reference is padded, and holds a plane per sub-pixel phase.
+    """
 
     current: np.ndarray
     reference: np.ndarray
@@ -77,7 +80,7 @@ def _prefetch_share(code: Code, kind: Kind, frame: Memory, at: Value) -> None:
 
 @inlined
 def prefetch_next_row(site: Site) -> None:
-    """A row of blocks reads more streams than the CPU follows, so each block fetches its share of the next."""
+    """A row of blocks reads more streams than the CPU follows, so each fetches its share of the next."""
     kind, pair = site.kind, site.pair
     below, along = site.y + kind.size, site.x * pair.step
     _prefetch_share(kind, pair.current, below * pair.width + along)

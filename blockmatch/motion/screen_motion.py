@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from blockmatch.search.confidence import TRUSTED
 from blockmatch.search.field import MotionField
 
-_TRUSTED = 0.25  # the least confidence that earns an arrow
 _ROUND_SCALES = (1, 1.5, 2, 3, 4, 5, 6, 8, 10)
 
 
@@ -26,7 +26,7 @@ class ScreenMotion(NamedTuple):
 
 def screen_motion(field: MotionField, reference_offsets: Sequence[int] | None = None) -> ScreenMotion:
     """`reference_offsets` count frames from this one to each reference, which by default are neighbours."""
-    settings, trusted = field.settings, field.confidence >= _TRUSTED
+    settings, trusted = field.settings, field.confidence >= TRUSTED
     if settings.fixed_frame is not None:
         return ScreenMotion(-field.vectors, trusted, settings.step, field.frame_shape, "px")
     if reference_offsets is None:

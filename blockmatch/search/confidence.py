@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from blockmatch.kernels.confidence import NEAR_SHIFTS, SHIFTS, rival_costs
+from blockmatch.kernels.confidence import LONGEST_SHIFT, rival_costs
 from blockmatch.kernels.kind import Kind
 from blockmatch.kernels.planes import Source
 from blockmatch.kernels.site import COST
@@ -24,11 +24,11 @@ def confidence_of(
     """The margin by which each match beats its look-alikes; `unit_cost` keeps faint texture from counting."""
     rivals, steepest = np.empty((2, *chosen.shape))
     # A pattern that repeats less often than the window is wide leaves no doubt.
-    shifts = min(len(SHIFTS), NEAR_SHIFTS + 2 * max(0, 2 * settings.reach(*shape) - 2))
+    longest = min(LONGEST_SHIFT, 2 * settings.reach(*shape))
     for number, source in enumerate(sources):
         rival_costs(
-            kind, source, shape[1], shape[0], settings.step, settings.subpel, shifts,
-            matches, chosen == number, rivals, steepest,
+            kind, source, shape[1], shape[0], settings.step, settings.subpel, longest,
+            settings.cost == "ssd", matches, chosen == number, rivals, steepest,
         )  # fmt: skip
     # As multiples of the squared error, so that every cost gives the same scale.
     power = _TO_SQUARED_ERROR.get(settings.cost, 2)

@@ -31,8 +31,6 @@ def _check_settings(settings: Settings) -> None:
         raise SettingsError(
             f"{method} takes the costs {', '.join(costs)}, not {settings.cost}; try the full method"
         )
-    if method == "flat" and settings.shortlist is not None:
-        raise SettingsError("shortlist does not apply to the flat method, which scores every candidate")
 
 
 def train(frame: PreparedFrame, settings: Settings) -> BlockModel:

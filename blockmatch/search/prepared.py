@@ -26,7 +26,7 @@ class PreparedFrame:
     """`luma` is as `as_luma` returns it. The margin suits blocks up to `block` pixels wide."""
 
     def __init__(self, luma: np.ndarray, bit_depth: int, block: int) -> None:
-        self.luma, self.bit_depth = luma, bit_depth
+        self.luma, self.bit_depth, self.block = luma, bit_depth, block
         self.height, self.width = luma.shape
         self.samples = read_only_flat(luma)
         self.margin = max(32, (block + 27) & -16)

@@ -79,7 +79,7 @@ def is_worth_regrouping(job: Job, matches: np.ndarray) -> bool:
     settings, shape = job.settings, job.current.luma.shape
     if not may_regroup(settings, job.current.luma.size):
         return False
-    windows = np.count_nonzero((matches[..., COST] > 0) & (job.ceilings >= 0))
+    windows = int(np.count_nonzero((matches[..., COST] > 0) & (job.ceilings >= 0)))
     return windows * settings.candidates(*shape) >= _MANY_WINDOWS * job.current.luma.size
 
 

@@ -10,12 +10,14 @@ from blockmatch.kernels.walk import PULL_BITS
 from blockmatch.search.job import Job
 
 _SMOOTHING_PASSES = 3
+_SSD_SLOPE = 16  # one more level on a typical error of eight, so that smoothness acts alike under SSD and SAD
 
 
 def _pull_weight(job: Job) -> int:
-    """Straying one pixel from all four neighbours costs as much as `smoothness` 8-bit units on every pixel."""
+    """Straying a pixel from all four neighbours costs as much as `smoothness` more levels of error."""
     settings = job.settings
     weight = settings.smoothness * job.unit_cost() / (4 * settings.subpel)
+    weight *= _SSD_SLOPE if settings.cost == "ssd" else 1
     return min(round(weight * 2**PULL_BITS), 2**40)
 
 

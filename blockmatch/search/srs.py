@@ -77,7 +77,7 @@ def _kernel_weights(
     weights, per_word = draw_gaussian(seed, dims, block).weights, 4 if as_bytes else 2
     whole = _paired(weights, per_word).astype(np.int8 if as_bytes else np.int16)
     words = whole.view(np.int32).reshape(len(whole) // 2, 2, block, -1).transpose(0, 3, 2, 1).ravel()
-    biases = whole.sum(axis=(1, 2), dtype=np.int64) * (-128 if as_bytes else 0)
+    biases = whole.astype(np.int64).sum(axis=(1, 2)) * (-128 if as_bytes else 0)
     return padded_weights(_paired(weights, 1)), words, biases
 
 

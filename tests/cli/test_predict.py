@@ -12,7 +12,7 @@ import pytest
 from blockmatch_cli.main import main
 
 import blockmatch as bm
-from tests.clips import moving_texture, truncate, video_frame, write_clip
+from tests.clips import moving_texture, read_lumas, truncate, video_frame, write_clip
 
 COMMAND = [sys.executable, "-m", "blockmatch_cli"]
 
@@ -151,3 +151,21 @@ def test_indexes_that_cannot_fit_under_a_memory_cap_are_refused(tmp_path):
     result = subprocess.run(["bash", "-c", script, "-", *arguments], capture_output=True, text=True)
     assert result.returncode == 1
     assert "GB of memory" in result.stderr
+
+
+def test_every_output_at_once(clip, tmp_path, capsys):
+    video, page = tmp_path / "predicted.y4m", tmp_path / "run.html"
+    summary = summary_of(
+        capsys, clip, "--output", video, "--report", page, "--camera", "--foreground", "--residual-atoms", 2
+    )
+    assert np.array_equal(read_lumas(video)[1:], [step.predicted for step in bm.predict(clip)])
+    assert "srs12" in page.read_text()
+    assert [round(row["camera_dx"]) for row in summary["per_frame"]] == [3] * 5
+    assert summary["residual"]["psnr"] > summary["results"][0]["psnr"]
+
+
+@pytest.mark.parametrize("options", [[], ["--method", "srs12"]], ids=str)
+def test_a_forecast_is_named_and_beats_repeating(options, clip, capsys):
+    summary = summary_of(capsys, clip, "--forecast", *options)
+    assert (summary["kind"], summary["predicted_frames"]) == ("forecast", 4)
+    assert summary["results"][0]["psnr"] > summary["results"][-1]["psnr"] + 3

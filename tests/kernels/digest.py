@@ -1,4 +1,7 @@
-"""Prints a hash of results that pass through every vector kernel. `test_machines` runs it on other targets."""
+"""Prints a hash of results that pass through every vector kernel.
+
+`test_machines` runs it on other targets.
+"""
 
 import hashlib
 

@@ -82,7 +82,8 @@ def copy_of_package(tmp_path):
 
 COST = """
 import numpy as np, blockmatch as bm
-print(bm.estimate(np.full((4, 4), 3, np.uint8), np.zeros((4, 4), np.uint8), method="full", block=4).costs.item())
+threes = np.full((4, 4), 3, np.uint8)
+print(bm.estimate(threes, threes * 0, method="full", block=4).costs.item())
 """
 
 

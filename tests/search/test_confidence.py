@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import blockmatch as bm
-from blockmatch.kernels.confidence import NEAR_SHIFTS, SHIFTS, rival_costs
+from blockmatch.kernels.confidence import NEAR, rival_costs
 from blockmatch.kernels.kind import kind_for
 from blockmatch.search.prepared import PreparedFrame
 from tests.clips import texture
@@ -70,12 +70,16 @@ def test_rival_costs_match_plain_sums(height, width, seed):
     matches = np.dstack([rng.integers(-15, 16, (*grid, 2)), np.full(grid, -1)])
     rivals, steepest = np.empty((2, *grid))
     rival_costs(
-        kind_for(16, "ssd", 8), PreparedFrame(frame, 8, 16).source(), width, height, 16, 1, len(SHIFTS),
+        kind_for(16, "ssd", 8), PreparedFrame(frame, 8, 16).source(), width, height, 16, 1, 32, True,
         matches, np.ones(grid, bool), rivals, steepest,
     )  # fmt: skip
     for at in np.ndindex(grid):
         x, y = np.minimum(np.multiply(at[::-1], 16), (width - 16, height - 16)) + matches[at][:2]
         inwards = np.where([2 * x + 16 < width, 2 * y + 16 < height], 1, -1)
-        own, *others = (padded[64 + y + v :, 64 + x + u :][:16, :16] for u, v in [(0, 0), *SHIFTS * inwards])
+        far = [shift for length in range(3, 33) for shift in ((length, 0), (0, length))]
+        shifts = np.array([(0, 0), *NEAR, *far]) * inwards
+        own, *others = (padded[64 + y + v :, 64 + x + u :][:16, :16] for u, v in shifts)
         costs = [((own - other) ** 2).sum() for other in others]
-        assert (rivals[at], steepest[at]) == (min(costs), max(costs[:NEAR_SHIFTS]))
+        assert steepest[at] == max(costs[: len(NEAR)])
+        assert rivals[at] in costs
+        assert rivals[at] <= min(*costs[: len(NEAR)], 1.3 * min(costs))  # far shifts are taken in strides

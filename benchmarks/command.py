@@ -1,0 +1,99 @@
+"""The whole command: start-up, threads, overhead on top of decoding, and memory."""
+
+import contextlib
+import io
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import av
+
+from benchmarks.clips import path_of
+from benchmarks.measure import Row, at_least, at_most, cpu_ms
+
+_SAMPLE = Path(__file__).parents[1] / "samples" / "sample.mp4"
+_CLIPS_720P = ("bigbuckbunny.mp4", "cockatoo_720p.mp4")
+
+# A child's own peak: the figure from `wait4` starts at the size of the process that forked it.
+_REPORT_PEAK = """
+import sys
+from blockmatch_cli.main import main
+status = main(sys.argv[1:])
+print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
+sys.exit(status)
+"""
+
+
+def _seconds(*arguments: object, rounds: int = 3, **environment: str) -> float:
+    times = []
+    for _ in range(rounds):
+        started = time.perf_counter()
+        command = [sys.executable, "-m", "blockmatch_cli", *map(str, arguments)]
+        subprocess.run(command, check=True, capture_output=True, env=os.environ | environment)
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def _peak_mb(clip: Path) -> float:
+    command = [sys.executable, "-c", _REPORT_PEAK, "predict", str(clip), "--threads", "2"]
+    return int(subprocess.check_output(command).split()[-1]) * 1024 / 1e6
+
+
+def _start_up() -> list[Row]:
+    with tempfile.TemporaryDirectory() as empty_cache:
+        cold = _seconds("predict", _SAMPLE, rounds=1, NUMBA_CACHE_DIR=empty_cache)
+    return [
+        at_most("--help", _seconds("--help", rounds=7), "s", 0.3),
+        at_most("the sample, warm", _seconds("predict", _SAMPLE), "s", 3),
+        at_most("the sample, first run with compilation", cold, "s", 25),
+    ]
+
+
+def _threads(data: Path) -> list[Row]:
+    rows = []
+    for name in _CLIPS_720P:
+        one, two = (_seconds("predict", path_of(data, name), "--threads", count) for count in (1, 2))
+        rows.append(at_least(f"two threads against one, whole command, {name}", one / two, "x faster", 1.7))
+    return rows
+
+
+def _over_decoding(path: Path) -> Row:
+    from blockmatch_cli.main import main
+
+    def decode() -> None:
+        with av.open(path) as container:
+            container.streams.video[0].thread_count = 1
+            for _ in container.decode(video=0):
+                pass
+
+    def predict() -> None:
+        with contextlib.redirect_stdout(io.StringIO()):
+            main(["predict", str(path), "--preset", "fast", "--baseline", "none", "--threads", "1"])
+
+    whole, decoding = cpu_ms(predict, decode, rounds=5)
+    return at_most(
+        f"predict with the fast preset against decoding alone, {path.name}",
+        whole / decoding,
+        "x the CPU time",
+        1.6,
+    )
+
+
+def _memory(data: Path) -> list[Row]:
+    clip = path_of(data, "street_1080p.264")
+    with tempfile.TemporaryDirectory() as folder:
+        longer = Path(folder) / clip.name
+        longer.write_bytes(clip.read_bytes() * 10)  # raw H.264 streams can be joined end to end
+        short_mb, long_mb = _peak_mb(clip), _peak_mb(longer)
+    return [
+        at_most("peak memory, 1080p, defaults, two threads", short_mb, "MB", 600),
+        at_most("peak memory, the same clip ten times as long", long_mb / short_mb, "x", 1.1),
+    ]
+
+
+def run(data: Path) -> list[Row]:
+    decoding = [_over_decoding(path_of(data, name)) for name in _CLIPS_720P]
+    return [*_start_up(), *_threads(data), *decoding, *_memory(data)]

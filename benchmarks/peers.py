@@ -1,0 +1,133 @@
+"""The other tools, each on one thread. mvutensils is GPL: only this benchmark calls it."""
+
+from fractions import Fraction
+from typing import Any, Protocol
+
+import numpy as np
+
+import blockmatch as bm
+
+BLOCK = 16
+
+
+class Peer(Protocol):
+    """Built on a clip of 8-bit luma. Only `search` is timed."""
+
+    share: float  # of that time, the part that does our job
+
+    def search(self) -> None: ...
+
+    def predictions(self) -> list[np.ndarray]: ...
+
+
+class Mvutensils:
+    share = 1.0
+
+    def __init__(self, clip: np.ndarray, radius: int | None = None, **grid: int) -> None:
+        import vapoursynth
+
+        self._core = vapoursynth.core
+        self._core.num_threads = 1
+        count, height, width = clip.shape
+        blank = self._core.std.BlankClip(width=width, height=height, length=count, format=vapoursynth.GRAY8)
+
+        def fill(n: int, f: Any) -> Any:
+            frame = f.copy()
+            np.asarray(frame[0])[:] = clip[n]
+            return frame
+
+        # Held in the cache, so that copying the frames in is not timed.
+        self._source = blank.std.ModifyFrame(blank, fill)
+        self._source.std.SetVideoCache(mode=1, fixedsize=1, maxsize=count + 1)
+        self._held = list(self._source.frames())
+        self._grid = {"pel": 1, "blksize": BLOCK, "overlap": 0} | grid
+        self._options = {"delta": -1, "chroma": False, "mvlambda": 0, "pnew": 0, "pzero": 0}
+        if radius is not None:
+            self._options |= {"search": 1, "searchparam": radius, "pelsearch": radius, "levels": 1}
+
+    def _nodes(self) -> tuple[Any, Any]:
+        prepared = self._core.mvu.Super(self._source, **self._grid)
+        return prepared, self._core.mvu.Analyse(prepared, **self._options)
+
+    def search(self) -> None:
+        vectors = self._nodes()[1]
+        for index in range(1, len(self._held)):
+            vectors.get_frame(index)
+
+    def predictions(self) -> list[np.ndarray]:
+        predicted = self._core.mvu.Compensate(
+            self._source, *self._nodes(), thsad=100000, thscd1=16320, thscd2=100
+        )
+        return [np.array(predicted.get_frame(index)[0]) for index in range(1, len(self._held))]
+
+
+class Mestimate:
+    """FFmpeg's filter. It searches the next frame too, and the first frame against itself at no cost."""
+
+    def __init__(self, clip: np.ndarray, method: str, radius: int) -> None:
+        import av
+
+        self._clip, self._options = clip, f"method={method}:mb_size={BLOCK}:search_param={radius}"
+        self._frames = [av.VideoFrame.from_ndarray(luma, "gray") for luma in (*clip, clip[-1])]
+        for index, frame in enumerate(self._frames):
+            frame.pts = index
+        self._results: list[Any] = []
+        self.share = 0.5
+
+    def search(self) -> None:
+        import av.filter
+
+        graph, (_, height, width) = av.filter.Graph(), self._clip.shape
+        source = graph.add_buffer(width=width, height=height, format="gray", time_base=Fraction(1, 25))
+        graph.link_nodes(source, graph.add("mestimate", self._options), graph.add("buffersink")).configure()
+        graph.push(self._frames[0])
+        self._results = []
+        for frame in self._frames[1:]:
+            graph.push(frame)
+            self._results.append(graph.pull())
+
+    def predictions(self) -> list[np.ndarray]:
+        predicted = []
+        for reference, result in zip(self._clip, self._results[1:], strict=False):
+            found = result.side_data["MOTION_VECTORS"].to_ndarray()
+            found = found[found["source"] < 0]
+            field = bm.estimate(reference, reference, method="full", radius=0)
+            offsets = np.stack([found["src_x"] - found["dst_x"], found["src_y"] - found["dst_y"]], axis=-1)
+            field.vectors[found["dst_y"] // BLOCK, found["dst_x"] // BLOCK] = offsets
+            predicted.append(bm.compensate(reference, field))
+        return predicted
+
+
+class Faiss:
+    """Every position inside the reference, for one pair.
+
+    Copying the blocks out and training are not timed.
+    """
+
+    share = 1.0
+
+    def __init__(self, clip: np.ndarray, description: str) -> None:
+        import faiss
+
+        faiss.omp_set_num_threads(1)
+        self._reference, current = clip
+        windows = np.lib.stride_tricks.sliding_window_view
+        self._vectors = windows(self._reference.astype(np.float32), (BLOCK, BLOCK)).reshape(-1, BLOCK**2)
+        self._field = bm.estimate(current, self._reference, method="full", radius=0)
+        self._corners = (self._field.centres() - (BLOCK - 1) / 2).astype(int)
+        x, y = self._corners.reshape(-1, 2).T
+        self._queries = windows(current, (BLOCK, BLOCK))[y, x].reshape(-1, BLOCK**2).astype(np.float32)
+        self._index = faiss.index_factory(BLOCK**2, description)
+        if "IVF" in description:
+            self._index.train(self._vectors[::50])
+            faiss.ParameterSpace().set_index_parameters(self._index, "k_factor_rf=32,nprobe=4")
+
+    def search(self) -> None:
+        self._index.reset()
+        self._index.add(self._vectors)
+        self._ids = self._index.search(self._queries, 1)[1]
+
+    def predictions(self) -> list[np.ndarray]:
+        y, x = np.divmod(self._ids.reshape(self._field.costs.shape), self._reference.shape[1] - BLOCK + 1)
+        self._field.vectors[:] = np.stack([x, y], axis=-1) - self._corners
+        return [bm.compensate(self._reference, self._field)]

@@ -1,0 +1,43 @@
+"""The manual's examples run, its links lead somewhere, and it names every option."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+import typer
+from blockmatch_cli.main import app, main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+@every_page
+def test_examples_run(page, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "samples", tmp_path / "samples")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for language, code in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), names)
+        elif language == "sh":
+            for line in code.replace("\\\n", " ").splitlines():
+                if line.startswith("blockmatch "):
+                    assert main(shlex.split(line, comments=True)[1:]) == 0, line
+
+
+@every_page
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_option_is_documented():
+    manual = "".join(page.read_text("utf-8") for page in PAGES)
+    options = {each for command in typer.main.get_command(app).commands.values() for each in command.params}
+    flags = {each.opts[0] for each in options if each.opts[0].startswith("--")}
+    assert [
+        flag for flag in flags if flag not in manual and f"`{flag[2:].replace('-', '_')}`" not in manual
+    ] == []
