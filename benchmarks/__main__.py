@@ -84,4 +84,5 @@ def main() -> None:
         print(f"{page}\n", flush=True)
 
 
-main()
+if __name__ == "__main__":  # Dask's workers import this module
+    main()

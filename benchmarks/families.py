@@ -11,7 +11,7 @@ import numpy as np
 import blockmatch as bm
 from benchmarks.clips import load
 from benchmarks.measure import Row, row
-from blockmatch.kernels.jit import work_clock
+from blockmatch.kernels.clock import work_clock
 from blockmatch.methods import METHODS
 from blockmatch.motion.quality import mean_squared_error, psnr_of_error
 from blockmatch.report.residual import ResidualCoder

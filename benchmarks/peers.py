@@ -120,7 +120,8 @@ class Faiss:
         self._index = faiss.index_factory(BLOCK**2, description)
         if "IVF" in description:
             self._index.train(self._vectors[::50])
-            faiss.ParameterSpace().set_index_parameters(self._index, "k_factor_rf=32,nprobe=4")
+            faiss.ParameterSpace().set_index_parameter(self._index, "k_factor_rf", 32)
+            faiss.extract_index_ivf(self._index).nprobe = 4
 
     def search(self) -> None:
         self._index.reset()

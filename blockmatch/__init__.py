@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from blockmatch import ann
 from blockmatch.errors import (
     BlockmatchError,
+    ClusterError,
     DamageWarning,
     InputError,
     LimitError,
@@ -55,6 +56,7 @@ __all__ = [
     "PRESETS",
     "BlockmatchError",
     "Camera",
+    "ClusterError",
     "DamageWarning",
     "InputError",
     "LimitError",

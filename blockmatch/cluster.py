@@ -10,7 +10,7 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
-from blockmatch.errors import BlockmatchError, InputError, SettingsError
+from blockmatch.errors import BlockmatchError, ClusterError, InputError, SettingsError
 from blockmatch.extras import import_extra
 from blockmatch.io.clip import parse_frames
 from blockmatch.io.frame import Frame
@@ -27,10 +27,6 @@ _CONNECT_SECONDS = 5
 _FIRST_WORKER_SECONDS = 30
 _SHORTEST_RANGE = 8  # frames, for each reference: those in the margins are decoded twice
 _RANGE_BYTES = 2**26  # of results
-
-
-class ClusterError(BlockmatchError):
-    """The cluster cannot be reached, or cannot run the job."""
 
 
 @contextmanager

@@ -25,5 +25,9 @@ class MissingExtraError(BlockmatchError, ImportError):
     """An optional dependency is not installed."""
 
 
+class ClusterError(BlockmatchError):
+    """The cluster cannot be reached, or cannot run the job."""
+
+
 class DamageWarning(UserWarning):
     """Part of a file could not be decoded; the results cover the rest."""

@@ -19,7 +19,7 @@ import numpy as np
 from blockmatch.errors import DamageWarning, InputError, SettingsError
 from blockmatch.io.clip import open_clip
 from blockmatch.io.frame import Frame
-from blockmatch.kernels.jit import work_clock
+from blockmatch.kernels.clock import work_clock
 from blockmatch.motion.compensation import predict_plane
 from blockmatch.motion.quality import mean_squared_error
 from blockmatch.references import Held, Task, frames_needed, most_references, plan_tasks

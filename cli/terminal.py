@@ -33,7 +33,7 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], text_colum
 
 @functools.cache
 def announce_compilation() -> None:
-    from blockmatch.kernels.jit import on_first_compilation
+    from blockmatch.kernels.clock import on_first_compilation
 
     on_first_compilation(lambda: note("Compiling kernels for this machine; later runs reuse them."))
 

@@ -24,7 +24,7 @@ def _repeat_cost(site: Site, way_x: int, way_y: int, longest: int, is_squared: b
     the rival lets us stride on.
     """
     one_pixel = math.sqrt(cost_at(site, way_x, way_y)) if is_squared else cost_at(site, way_x, way_y)
-    length, pace = 3, 1 / max(one_pixel, 1)
+    length, pace = 3, 0.75 / max(one_pixel, 1)  # with a margin, since the block's content shifts too
     while length <= longest:
         cost = cost_at(site, length * way_x, length * way_y)
         rival = min(rival, cost)

@@ -10,15 +10,12 @@ import functools
 import hashlib
 import pickle
 import re
-import threading
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-import numpy.ma  # noqa: F401  (numba imports it on its first call, which would count as search time)
-from numba.core import caching, event
+from numba.core import caching
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -101,48 +98,3 @@ def inlined(function: Function) -> Function:
     """A `helper` that LLVM always inlines: for the innermost steps."""
     options = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "forceinline": True}
     return cast(Function, register_jitable(**options)(function))
-
-
-class _CompilerWatch(event.Listener):
-    """Totals the CPU time that each thread spends compiling or loading kernels."""
-
-    def __init__(self) -> None:
-        self.local = threading.local()
-
-    def on_start(self, _: Any) -> None:
-        self.local.depth = getattr(self.local, "depth", 0) + 1
-        if self.local.depth == 1:
-            self.local.started = time.thread_time()
-
-    def on_end(self, _: Any) -> None:
-        self.local.depth -= 1
-        if self.local.depth == 0:
-            self.local.spent = getattr(self.local, "spent", 0.0) + time.thread_time() - self.local.started
-
-
-_WATCH = _CompilerWatch()
-event.register("numba:compiler_lock", _WATCH)
-
-
-def work_clock() -> float:
-    """Seconds of CPU time used by this thread, without compilation.
-
-    Other threads and programs don't skew it.
-    """
-    return time.thread_time() - getattr(_WATCH.local, "spent", 0.0)
-
-
-class _FirstCompilation(event.Listener):
-    def __init__(self, announce: Callable[[], None]) -> None:
-        self.announce = functools.cache(announce)
-
-    def on_start(self, _: Any) -> None:
-        self.announce()
-
-    def on_end(self, _: Any) -> None:
-        pass
-
-
-def on_first_compilation(announce: Callable[[], None]) -> None:
-    """Call `announce` once, if and when a kernel is missing from the cache."""
-    event.register("numba:compile", _FirstCompilation(announce))

@@ -1,11 +1,9 @@
 """The work of a sweep, here or on a worker: decode a range of frames once, then time each search on it."""
 
-import contextlib
 import dataclasses
 import functools
-import gc
 import itertools
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,7 +11,7 @@ import numpy as np
 
 from blockmatch.io.clip import Clip
 from blockmatch.io.frame import ArrayPicture, Frame
-from blockmatch.kernels.jit import work_clock
+from blockmatch.kernels.clock import work_clock
 from blockmatch.pipeline import Run, Segment
 from blockmatch.ranges import Margins, Origin, RangeRun, extend_segments, problems_of, up_to
 from blockmatch.report.machine import describe_hardware
@@ -113,7 +111,7 @@ def measure(
         return score_frame(step, exact.costs[step.index]), None
 
     threaded = dataclasses.replace(settings, threads=threads)
-    with _collector_paused(), RangeRun(stretch.frames, [threaded], stretch.owned, frame_at, model) as run:
+    with RangeRun(stretch.frames, [threaded], stretch.owned, frame_at, model) as run:
         results = list(run.map(score))
     scores = np.array([record for record, _ in results], FRAME_SCORE)
     costs = {int(record[0]): each for record, each in results if each is not None}
@@ -140,16 +138,6 @@ def measure_unsplit(compared: Sequence[Settings], threads: int | None, origin: O
         Measured(each, seconds, describe_hardware(), {})
         for each, seconds in zip(scores, run.training_seconds, strict=True)
     ]
-
-
-@contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A full collection can take longer than a fast search of the whole range, and would be charged to it."""
-    with contextlib.ExitStack() as stack:
-        if gc.isenabled():
-            gc.disable()
-            stack.callback(gc.enable)
-        yield
 
 
 def _train(settings: Settings, frame_at: Callable[[int], Frame]) -> tuple[Any, float]:

@@ -7,7 +7,7 @@ from blockmatch import ann
 from blockmatch.ann.arrays import chunks
 from blockmatch.ann.blas import serial_blas
 from blockmatch.ann.shortlist import Model, ShortlistIndex
-from blockmatch.kernels.jit import work_clock
+from blockmatch.kernels.clock import work_clock
 from blockmatch.search.job import Job
 from blockmatch.search.positions import Area, Queries, whole_area
 from blockmatch.search.prepared import PreparedFrame

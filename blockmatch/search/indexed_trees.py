@@ -12,7 +12,7 @@ from blockmatch import ann
 from blockmatch.ann.arrays import bytes_held, chunks
 from blockmatch.ann.trees import MTree, Tree, TreeModel
 from blockmatch.errors import SettingsError
-from blockmatch.kernels.jit import work_clock
+from blockmatch.kernels.clock import work_clock
 from blockmatch.kernels.metric_tree import Windows
 from blockmatch.kernels.site import COST, COST_UNITS
 from blockmatch.search.job import Job

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blockmatch.kernels.boxes import PAIR_LENGTH, box_groups
-from blockmatch.kernels.jit import work_clock
+from blockmatch.kernels.clock import work_clock
 from blockmatch.kernels.projection import CELLS, TILE, Projection
 from blockmatch.kernels.pruned import Rule, mark_groups, scan_pruned
 from blockmatch.kernels.regroup import CHUNK, list_records, regroup
