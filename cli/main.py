@@ -1,5 +1,6 @@
 """The command's entry point: its sub-commands, and what each kind of failure exits with."""
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -54,7 +55,9 @@ def main(arguments: list[str]) -> int:
 
 def run() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    gc.set_threshold(10_000)  # the default spends a fifth of the start-up searching fresh imports for garbage
     status = main(sys.argv[1:])
+    gc.freeze()  # spares the interpreter from collecting them on its way out
     if status == INTERRUPTED:
         note("Interrupted.")
         sys.stdout.flush()

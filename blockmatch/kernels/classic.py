@@ -9,17 +9,26 @@ from typing import NamedTuple
 import numpy as np
 
 from blockmatch.kernels.cost import STAGED_LENGTH
-from blockmatch.kernels.jit import lean_kernel
+from blockmatch.kernels.jit import inlined, lean_kernel
 from blockmatch.kernels.kind import Kind
 from blockmatch.kernels.simd import stack_array
-from blockmatch.kernels.site import Pair, open_site, store_match, vector_near
+from blockmatch.kernels.site import (
+    Match,
+    Pair,
+    cost_at,
+    open_site,
+    prefetch_next_row,
+    store_match,
+    vector_near,
+)
 from blockmatch.kernels.walk import (
-    NO_MATCH,
     QUEUE_LENGTH,
     TRAIL_LENGTH,
+    Walker,
     clear_trail,
     propose,
     propose_neighbour,
+    propose_packed,
     score,
     start_walk,
 )
@@ -34,8 +43,31 @@ _FIRST_COLUMN_ARM = 2
 
 
 class Program(NamedTuple):
-    points: np.ndarray  # (n, 2) offsets
+    points: np.ndarray  # packed offsets
     moves: np.ndarray  # rows of (first point, end point, most repeats, flags)
+
+
+@inlined
+def _is_skipped(flags: int, best: Match) -> bool:
+    reach = max(abs(best.dx), abs(best.dy))
+    return (
+        flags & (SKIP_IF_FAR if reach > 1 else SKIP_IF_NEAR if reach else SKIP_IF_NEAR | SKIP_IF_STILL) != 0
+    )
+
+
+@inlined
+def _repeat(walker: Walker, points: np.ndarray, first: int, end: int, scale: int, repeats: int) -> Walker:
+    """Score a pattern around the best match, a queueful at a time, until its centre wins."""
+    centre, point = walker.best, first
+    while True:
+        stop = min(end, point + QUEUE_LENGTH - 1 - walker.waiting)
+        walker, point = score(propose_packed(walker, centre, points, point, stop, scale)), stop
+        if point == end:
+            repeats -= 1
+            is_centred = (walker.best.dx == centre.dx) & (walker.best.dy == centre.dy)
+            if is_centred | (repeats == 0) | (walker.best.cost == 0):
+                return walker
+            centre, point = walker.best, first
 
 
 @lean_kernel
@@ -44,38 +76,29 @@ def run_program(kind: Kind, pair: Pair, program: Program, ceilings: np.ndarray, 
     staged, trail = stack_array(STAGED_LENGTH, np.int16), stack_array(TRAIL_LENGTH, np.int64)
     clear_trail(trail)
     (rows, cols, _), (points, moves) = matches.shape, program
-    comparisons = 0
+    comparisons = rows * cols
     for row in range(rows):
         for col in range(cols):
             site = open_site(kind, pair, staged, row, col)
-            walker = score(propose(start_walk(site, trail, row * cols + col, NO_MATCH, None), 0, 0))
+            prefetch_next_row(site)
+            walker = start_walk(site, trail, row * cols + col, Match(0, 0, cost_at(site, 0, 0)), None)
             for move in range(len(moves) if ceilings[row, col] >= 0 else 0):
-                flags, reach, scale = moves[move, 3], max(abs(walker.best.dx), abs(walker.best.dy)), 1
+                first, end, repeats, flags = moves[move, 0], moves[move, 1], moves[move, 2], moves[move, 3]
                 if walker.best.cost == 0:
                     break
-                if flags & (
-                    SKIP_IF_FAR if reach > 1 else SKIP_IF_NEAR if reach else SKIP_IF_NEAR | SKIP_IF_STILL
-                ):
-                    continue
-                if flags & NEIGHBOURS:
-                    walker = propose_neighbour(walker, matches, row, col - 1)
-                    walker = propose_neighbour(walker, matches, row - 1, col)
-                    walker = propose_neighbour(walker, matches, row - 1, col + 1)
-                if flags & LEFT_SIZED:
-                    dx, dy = vector_near(matches, row, col - 1)
-                    walker, scale = (
-                        propose(walker, dx, dy),
-                        max(abs(dx), abs(dy)) if col else _FIRST_COLUMN_ARM,
-                    )
-                for _ in range(moves[move, 2]):
-                    centre, point, end = walker.best, moves[move, 0], moves[move, 1]
-                    while point < end or walker.waiting:
-                        while point < end and walker.waiting < QUEUE_LENGTH - 1:
-                            dx, dy = points[point, 0] * scale, points[point, 1] * scale
-                            walker, point = propose(walker, centre.dx + dx, centre.dy + dy), point + 1
-                        walker = score(walker)
-                    if (walker.best.dx == centre.dx) & (walker.best.dy == centre.dy):
-                        break
+                scale = 1
+                if flags:
+                    if _is_skipped(flags, walker.best):
+                        continue
+                    if flags & NEIGHBOURS:
+                        walker = propose_neighbour(walker, matches, row, col - 1)
+                        walker = propose_neighbour(walker, matches, row - 1, col)
+                        walker = propose_neighbour(walker, matches, row - 1, col + 1)
+                    if flags & LEFT_SIZED:
+                        dx, dy = vector_near(matches, row, col - 1)
+                        walker = propose(walker, dx, dy)
+                        scale = max(abs(dx), abs(dy)) if col else _FIRST_COLUMN_ARM
+                walker = _repeat(walker, points, first, end, scale, repeats)
                 if flags & LAST:
                     break
             store_match(matches, row, col, walker.best)

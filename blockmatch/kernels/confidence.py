@@ -1,41 +1,45 @@
 """How distinct a match is: the cost of its closest look-alike nearby in the reference."""
 
-import math
-
 import numpy as np
 
 from blockmatch.kernels.cost import STAGED_LENGTH, stage_block
+from blockmatch.kernels.dot import sum_byte_gaps
 from blockmatch.kernels.jit import inlined, lean_kernel
 from blockmatch.kernels.kind import Kind
 from blockmatch.kernels.planes import Source
-from blockmatch.kernels.simd import stack_array
+from blockmatch.kernels.simd import I32, Code, Memory, Value, join, stack_array, vector_code
 from blockmatch.kernels.site import NO_COST, Pair, Site, block_start, cost_at, stored_match
 
 # Two pixels each way catch flat ground and straight edges; longer shifts catch repeating patterns.
 NEAR = np.array([(2, 0), (0, 2), (2, 1), (2, -1), (1, 2), (-1, 2), (2, 2), (2, -2)])
-LONGEST_SHIFT = 32
+_SHORTEST_FAR_SHIFT, LONGEST_SHIFT = 3, 32
+
+
+@vector_code
+def _rough_cost(code: Code, kind: Kind, planes: Memory, at: Value, other: Value, stride: Value) -> Value:
+    """The SAD of four rows of two blocks, and of their first 16 columns at most."""
+    lanes, rows = min(16, 1 << (kind.size.bit_length() - 1)), [kind.size * (2 * n + 1) // 8 for n in range(4)]
+    a, b = (join([planes.load(start + stride * row, lanes) for row in rows]) for start in (at, other))
+    return (sum_byte_gaps(a, b) if kind.bits == 8 else a.gap(b).to(I32)).reduce("add")
 
 
 @inlined
-def _repeat_cost(site: Site, way_x: int, way_y: int, longest: int, is_squared: bool, rival: int) -> int:
-    """The least cost along one axis, or `rival`.
-
-    Distance changes by about a one-pixel shift's at most from one shift to the next, so a shift far above
-    the rival lets us stride on.
-    """
-    one_pixel = math.sqrt(cost_at(site, way_x, way_y)) if is_squared else cost_at(site, way_x, way_y)
-    length, pace = 3, 0.75 / max(one_pixel, 1)  # with a margin, since the block's content shifts too
-    while length <= longest:
-        cost = cost_at(site, length * way_x, length * way_y)
-        rival = min(rival, cost)
-        length += 1 + int((math.sqrt(cost) - math.sqrt(rival) if is_squared else cost - rival) * pace)
-    return rival
+def _repeat_cost(site: Site, way_x: int, way_y: int, longest: int) -> int:
+    """The cost of the far shift along one axis that looks best at a glance."""
+    planes, stride = site.pair.reference, site.pair.stride
+    at, best = site.y * stride + site.x, NO_COST
+    for length in range(_SHORTEST_FAR_SHIFT, longest + 1):
+        best = min(
+            best,
+            _rough_cost(site.kind, planes, at, at + length * (way_y * stride + way_x), stride) << 8 | length,
+        )
+    return cost_at(site, (best & 255) * way_x, (best & 255) * way_y)
 
 
 @lean_kernel
 def rival_costs(
     kind: Kind, source: Source, width: int, height: int, step: int, subpel: int, longest: int,
-    is_squared: bool, matches: np.ndarray, chosen: np.ndarray, rivals: np.ndarray, steepest: np.ndarray,
+    matches: np.ndarray, chosen: np.ndarray, rivals: np.ndarray, steepest: np.ndarray,
 ) -> None:  # fmt: skip
     """Compare each `chosen` block's match with itself shifted by up to `longest` pixels.
 
@@ -61,7 +65,8 @@ def rival_costs(
                     rival, highest = min(rival, cost), max(highest, cost)
                     if rival <= match.cost:
                         break
-                else:
-                    rival = _repeat_cost(site, way_x, 0, longest, is_squared, rival)
-                    rival = _repeat_cost(site, 0, way_y, longest, is_squared, rival)
+                if rival > match.cost and longest >= _SHORTEST_FAR_SHIFT:
+                    rival = min(
+                        rival, _repeat_cost(site, way_x, 0, longest), _repeat_cost(site, 0, way_y, longest)
+                    )
                 rivals[row, col], steepest[row, col] = rival, highest

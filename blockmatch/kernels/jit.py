@@ -16,6 +16,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import caching
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -62,10 +63,17 @@ class _VariantFiles(caching.IndexDataCacheFile):
                     file.unlink()
 
 
+class _QuickCache(caching.FunctionCache):
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        """numba would first import its whole compiler library, though cached code needs only the runtime."""
+        rtsys.initialize(target_context)
+        return self._load_overload(signature, target_context)
+
+
 def _enable_cache(dispatcher: Any) -> None:
     function = dispatcher.py_func
     try:
-        cache = caching.FunctionCache(function)
+        cache = _QuickCache(function)
     except RuntimeError:  # no writable folder: compile in each process
         return
     name = re.sub(r"-\d+", "", cache._impl.filename_base)  # without the line number, so edits replace

@@ -1,16 +1,17 @@
 """Padding and sub-pixel interpolation of reference frames."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from blockmatch.kernels.dot import dot_bytes
 from blockmatch.kernels.jit import lean_kernel
-from blockmatch.kernels.simd import I8, I16, I32, Code, Memory, Value, vector_code
+from blockmatch.kernels.kind import Kind
+from blockmatch.kernels.simd import I8, I16, I32, Code, Memory, Value, join, vector_code
 
 # HEVC's luma filters for a quarter, a half and three quarters of a pixel, from sample -3 to +4. Sum: 64.
 TAPS = ((-1, 4, -10, 58, 17, -5, 1, 0), (-1, 4, -11, 40, 40, -11, 4, -1), (0, 1, -5, 17, 58, -10, 4, -1))
-_TAPS = np.array(TAPS, np.int8).ravel()
 _SPAN = 32
 
 
@@ -52,52 +53,63 @@ def pad(
             _fill_span(out, to + x, frame[at + width - 1])
 
 
+def _filtered_bytes(samples: list[Value], filters: Sequence[Sequence[int]]) -> list[Value]:
+    """Shuffles stay inside each 16 bytes, where CPUs do them cheaply; packing undoes their order."""
+    halves = [[lane + half + i for lane in range(0, _SPAN, 16) for i in range(8)] for half in (0, 8)]
+    paired = [
+        [
+            a.pick((place for i in half for place in (i, i + _SPAN)), b)
+            for a, b in zip(samples[::2], samples[1::2], strict=True)
+        ]
+        for half in halves
+    ]
+    results = []
+    for taps in filters:
+        parts = []
+        for pairs in paired:
+            products = [
+                dot_bytes(pair, pair.like(list(taps[2 * n : 2 * n + 2]) * (_SPAN // 2)))
+                for n, pair in enumerate(pairs)
+            ]
+            parts.append((sum(products[1:], products[0]) + 32).signed_shift(6))
+        in_order = join(parts).pick(np.argsort(halves[0] + halves[1]).tolist())
+        results.append(in_order.op("smax", 0).op("smin", 255).to(I8))
+    return results
+
+
+def _filtered_words(samples: list[Value], filters: Sequence[Sequence[int]], peak: Value) -> list[Value]:
+    wide = [sample.to(I32) for sample in samples]
+    totals = [
+        sum((sample * tap for sample, tap in zip(wide, taps, strict=True)), wide[0].like(32))
+        for taps in filters
+    ]
+    return [total.signed_shift(6).op("smax", 0).op("smin", peak).to(I16) for total in totals]
+
+
 @vector_code
 def _filter_span(
-    code: Code,
-    planes: Memory,
-    to: Value,
-    at: Value,
-    pitch: Value,
-    taps: Memory,
-    first_tap: Value,
-    peak: Value,
+    code: Code, kind: Kind, planes: Memory, at: Value, pitch: Value, apart: Value, peak: Value
 ) -> None:
+    """Filter along `pitch` for every fraction, and store the results `apart` from their source and each other."""
     samples = [planes.load(at + pitch * (tap - 3), _SPAN) for tap in range(8)]
-    if planes.element == I8:
-        # Even and odd pixels are filtered apart, so that pairs of taps need no shuffle across lanes.
-        halves = []
-        for odd in (False, True):
-            total = code.zeros(I16, _SPAN // 2).like(32)
-            for tap in range(0, 8, 2):
-                a, b = samples[tap].view(I16), samples[tap + 1].view(I16)
-                pairs = (a >> 8) | (b & -256) if odd else (a & 255) | (b << 8)
-                weights = taps.load(first_tap + tap, 2).pick([0, 1] * (_SPAN // 2))
-                total += dot_bytes(pairs.view(I8), weights)
-            halves.append(total.signed_shift(6).op("smax", 0).op("smin", peak))
-        planes.store(to, halves[0] | (halves[1] << 8))
-    else:
-        total = code.zeros(I32, _SPAN).like(32)
-        for tap in range(8):
-            total += samples[tap].to(I32) * taps.load(first_tap + tap, 1).to(I32, True).pick([0] * _SPAN)
-        planes.store(to, total.signed_shift(6).op("smax", 0).op("smin", peak).to(I16))
+    filters = TAPS if kind.fraction_bits == 2 else TAPS[1:2]
+    results = _filtered_bytes(samples, filters) if kind.bits == 8 else _filtered_words(samples, filters, peak)
+    for fraction, result in enumerate(results, 1):
+        planes.store(at + apart * fraction, result)
 
 
 @lean_kernel
-def interpolate(
-    planes: np.ndarray, phase_length: int, stride: int, rows: int, subpel: int, peak: int
-) -> None:
+def interpolate(kind: Kind, planes: np.ndarray, phase_length: int, stride: int, rows: int, peak: int) -> None:
     """Fill every phase from the first, across and then down, rounding after each pass.
 
     The outermost four rows and columns of a filtered phase hold nothing useful.
     """
+    subpel = 1 << kind.fraction_bits
     for row in range(1, rows - 1):
-        for across in range(1, subpel):
-            first_tap = (across * 4 // subpel - 1) * 8
-            for at in range(row * stride, (row + 1) * stride, _SPAN):
-                _filter_span(planes, across * phase_length + at, at, 1, _TAPS, first_tap, peak)
+        for at in range(row * stride, (row + 1) * stride, _SPAN):
+            _filter_span(kind, planes, at, 1, phase_length, peak)
         ready = row - 4  # its last tap has just been filtered across
-        for phase in range(subpel, subpel * subpel if ready >= 4 else 0):
-            first_tap, source = (phase // subpel * 4 // subpel - 1) * 8, phase % subpel * phase_length
-            for at in range(ready * stride, (ready + 1) * stride, _SPAN):
-                _filter_span(planes, phase * phase_length + at, source + at, stride, _TAPS, first_tap, peak)
+        for across in range(subpel if ready >= 4 else 0):
+            first = across * phase_length + ready * stride
+            for at in range(first, first + stride, _SPAN):
+                _filter_span(kind, planes, at, stride, subpel * phase_length, peak)

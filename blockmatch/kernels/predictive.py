@@ -10,11 +10,11 @@ from blockmatch.kernels.jit import inlined, lean_kernel
 from blockmatch.kernels.kind import Kind
 from blockmatch.kernels.simd import stack_array
 from blockmatch.kernels.site import (
-    COST,
     Match,
     Pair,
     better_of,
     cost_at,
+    mean_cost,
     open_site,
     prefetch_next_row,
     store_match,
@@ -120,11 +120,7 @@ def revisit(
     staged, trail = stack_array(STAGED_LENGTH, np.int16), stack_array(TRAIL_LENGTH, np.int64)
     clear_trail(trail)
     rows, cols, _ = matches.shape
-    total = 0
-    for row in range(rows):
-        for col in range(cols):
-            total += matches[row, col, COST]
-    mean, comparisons = total / (rows * cols), 0
+    mean, comparisons = mean_cost(matches), 0
     for turn in range(rows):
         row = turn if way > 0 else rows - 1 - turn
         for place in range(cols):

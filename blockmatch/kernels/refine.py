@@ -6,7 +6,16 @@ from blockmatch.kernels.cost import STAGED_LENGTH
 from blockmatch.kernels.jit import inlined, lean_kernel
 from blockmatch.kernels.kind import Kind
 from blockmatch.kernels.simd import stack_array
-from blockmatch.kernels.site import Match, Pair, open_site, store_match, stored_match, vector_near
+from blockmatch.kernels.site import (
+    Match,
+    Pair,
+    mean_cost,
+    open_site,
+    prefetch_phases,
+    store_match,
+    stored_match,
+    vector_near,
+)
 from blockmatch.kernels.walk import (
     CORNERS,
     CROSS,
@@ -20,6 +29,8 @@ from blockmatch.kernels.walk import (
     score,
     start_walk,
 )
+
+_COSTLY = 1.0  # times the mean cost
 
 
 @inlined
@@ -42,14 +53,14 @@ def refine(
 ) -> int:
     """One pass over the `chosen` blocks of `matches`, in the kind's steps. Returns the comparisons.
 
-    Each block tries its neighbours' vectors, then a cross `first_step` wide if that is above 1, then
-    descends and tries the corners. `weight` sets the `Pull` towards its four neighbours, which
-    stored costs leave out.
+    Each block tries its neighbours' vectors and descends. A costly one also tries a cross `first_step` wide
+    before, and the corners after. `weight` sets the `Pull` towards the four neighbours, which stored costs
+    leave out.
     """
     staged, trail = stack_array(STAGED_LENGTH, np.int16), stack_array(TRAIL_LENGTH, np.int64)
     clear_trail(trail)
     rows, cols, _ = matches.shape
-    comparisons = 0
+    comparisons, costly = 0, _COSTLY * mean_cost(matches)
     for turn in range(rows):
         row = rows - 1 - turn if backwards else turn
         for place in range(cols):
@@ -58,13 +69,17 @@ def refine(
             start = Match(start.dx, start.dy, start.cost + penalty(pull, start.dx, start.dy))
             if start.cost == 0 or not chosen[row, col]:
                 continue
-            walker = start_walk(open_site(kind, pair, staged, row, col), trail, row * cols + col, start, pull)
+            site = open_site(kind, pair, staged, row, col)
+            prefetch_phases(site, col)
+            walker = start_walk(site, trail, row * cols + col, start, pull)
             for side in range(len(CROSS)):
                 walker = propose_neighbour(walker, matches, row + CROSS[side, 1], col + CROSS[side, 0])
-            if first_step > 1:
-                walker = propose_around(walker, start.dx, start.dy, CROSS, first_step)
-            walker = descend(score(walker), CROSS, 1)
-            if walker.best.cost > 0:
+            walker = score(walker)
+            is_costly = walker.best.cost > costly
+            if is_costly and first_step > 1:
+                walker = score(propose_around(walker, walker.best.dx, walker.best.dy, CROSS, first_step))
+            walker = descend(walker, CROSS, 1)
+            if is_costly:
                 walker = score(propose_around(walker, walker.best.dx, walker.best.dy, CORNERS, 1))
             dx, dy, cost = walker.best
             store_match(matches, row, col, Match(dx, dy, cost - penalty(pull, dx, dy)))

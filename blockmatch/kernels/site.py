@@ -72,6 +72,11 @@ def offset_range(start: int, size: int, extent: int, radius: int) -> tuple[int, 
 
 
 @vector_code
+def _prefetch(code: Code, frame: Memory, at: Value) -> None:
+    frame.prefetch(at)
+
+
+@vector_code
 def _prefetch_share(code: Code, kind: Kind, frame: Memory, at: Value) -> None:
     line = 64 if kind.bits == 8 else 32
     for offset in range(0, kind.size**2, line):
@@ -85,6 +90,18 @@ def prefetch_next_row(site: Site) -> None:
     below, along = site.y + kind.size, site.x * pair.step
     _prefetch_share(kind, pair.current, below * pair.width + along)
     _prefetch_share(kind, pair.reference, pair.origin + below * pair.stride + along + (along >> 3))
+
+
+@inlined
+def prefetch_phases(site: Site, col: int) -> None:
+    """The same for the sub-pixel planes, which the blocks of a row take in turn."""
+    kind, pair = site.kind, site.pair
+    phase = col & ((1 << 2 * kind.fraction_bits) - 1)
+    at = pair.origin + phase * pair.phase_length + (site.y + kind.size + 2) * pair.stride
+    share = pair.step * pair.step << 2 * kind.fraction_bits
+    first = at + (col >> 2 * kind.fraction_bits) * share
+    for offset in range(0, min(share, 1024), 64):
+        _prefetch(pair.reference, first + offset)
 
 
 @inlined
@@ -157,6 +174,18 @@ def stored_match(matches: np.ndarray, row: int, col: int) -> Match:
 @inlined
 def store_match(matches: np.ndarray, row: int, col: int, match: Match) -> None:
     matches[row, col, DX], matches[row, col, DY], matches[row, col, COST] = match
+
+
+@inlined
+def mean_cost(matches: np.ndarray) -> float:
+    rows, cols, _ = matches.shape
+    total = 0.0
+    for row in range(rows):
+        row_total = 0
+        for col in range(cols):
+            row_total += matches[row, col, COST]
+        total += row_total
+    return total / (rows * cols)
 
 
 @inlined

@@ -56,6 +56,11 @@ def penalty(pull: Pull | None, dx: int, dy: int) -> int:
     return (distance * pull.weight) >> PULL_BITS
 
 
+def packed_offsets(pattern: np.ndarray) -> np.ndarray:
+    """(n, 2) offsets as `propose_packed` takes them."""
+    return (pattern[:, 1].astype(np.int64) << _AXIS_BITS) + pattern[:, 0].astype(np.int64)
+
+
 @inlined
 def _pack(dx: int, dy: int) -> int:
     return (dy << _AXIS_BITS) + dx + (_BIAS + (_BIAS << _AXIS_BITS))
@@ -115,6 +120,17 @@ def propose_around(walker: Walker, dx: int, dy: int, pattern: np.ndarray, scale:
     centre = _pack(dx, dy)
     for point in range(len(pattern)):
         walker = _enqueue(walker, centre + ((pattern[point, 1] << _AXIS_BITS) + pattern[point, 0]) * scale)
+    return walker
+
+
+@inlined
+def propose_packed(
+    walker: Walker, centre: Match, offsets: np.ndarray, first: int, end: int, scale: int
+) -> Walker:
+    """`propose_around` for a part of a pattern that is known only at run time."""
+    vector = _pack(centre.dx, centre.dy)
+    for point in range(np.uint64(first), np.uint64(end)):
+        walker = _enqueue(walker, vector + offsets[point] * scale)
     return walker
 
 

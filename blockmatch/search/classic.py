@@ -16,7 +16,7 @@ from blockmatch.kernels.classic import (
     Program,
     run_program,
 )
-from blockmatch.kernels.walk import CORNERS, CROSS, SQUARE
+from blockmatch.kernels.walk import CORNERS, CROSS, SQUARE, packed_offsets
 from blockmatch.search.job import Job
 
 _UNTIL_CENTRE_WINS = 2**30
@@ -92,9 +92,7 @@ def _program(method: str, radius: int) -> Program:
     table = [
         (end - len(move.points), end, move.repeats, move.flags) for move, end in zip(moves, ends, strict=True)
     ]
-    return Program(
-        np.concatenate([move.points for move in moves]).astype(np.int64), np.array(table, np.int64)
-    )
+    return Program(packed_offsets(np.concatenate([move.points for move in moves])), np.array(table, np.int64))
 
 
 def search(job: Job) -> np.ndarray:

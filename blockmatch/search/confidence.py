@@ -28,7 +28,7 @@ def confidence_of(
     for number, source in enumerate(sources):
         rival_costs(
             kind, source, shape[1], shape[0], settings.step, settings.subpel, longest,
-            settings.cost == "ssd", matches, chosen == number, rivals, steepest,
+            matches, chosen == number, rivals, steepest,
         )  # fmt: skip
     # As multiples of the squared error, so that every cost gives the same scale.
     power = _TO_SQUARED_ERROR.get(settings.cost, 2)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from blockmatch.kernels.coarse import SHRINK, shrink
+from blockmatch.kernels.kind import kind_for
 from blockmatch.kernels.planes import Source, interpolate, pad
 from blockmatch.search.buffers import aligned_empty
 
@@ -61,7 +62,8 @@ class PreparedFrame:
         planes = allocate(subpel**2 * self.phase_length + _SPARE, self.luma.dtype)
         pad(self.samples, self.width, self.height, self.margin, self.stride, self.rows, planes)
         if subpel > 1:
-            interpolate(planes, self.phase_length, self.stride, self.rows, subpel, (1 << self.bit_depth) - 1)
+            kind = kind_for(16, "ssd", 8 * planes.itemsize, subpel)  # only the depth and the steps matter
+            interpolate(kind, planes, self.phase_length, self.stride, self.rows, (1 << self.bit_depth) - 1)
         return planes
 
     def coarse(self, shift: int) -> np.ndarray:

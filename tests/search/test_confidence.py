@@ -70,7 +70,7 @@ def test_rival_costs_match_plain_sums(height, width, seed):
     matches = np.dstack([rng.integers(-15, 16, (*grid, 2)), np.full(grid, -1)])
     rivals, steepest = np.empty((2, *grid))
     rival_costs(
-        kind_for(16, "ssd", 8), PreparedFrame(frame, 8, 16).source(), width, height, 16, 1, 32, True,
+        kind_for(16, "ssd", 8), PreparedFrame(frame, 8, 16).source(), width, height, 16, 1, 32,
         matches, np.ones(grid, bool), rivals, steepest,
     )  # fmt: skip
     for at in np.ndindex(grid):
@@ -81,5 +81,6 @@ def test_rival_costs_match_plain_sums(height, width, seed):
         own, *others = (padded[64 + y + v :, 64 + x + u :][:16, :16] for u, v in shifts)
         costs = [((own - other) ** 2).sum() for other in others]
         assert steepest[at] == max(costs[: len(NEAR)])
-        assert rivals[at] in costs
-        assert rivals[at] <= min(*costs[: len(NEAR)], 1.3 * min(costs))  # far shifts are taken in strides
+        rough = np.array([abs(own - other)[2::4].sum() for other in others[len(NEAR) :]])
+        likeliest = [costs[len(NEAR) + axis + 2 * rough[axis::2].argmin()] for axis in (0, 1)]
+        assert rivals[at] == min(costs[: len(NEAR)] + likeliest)
