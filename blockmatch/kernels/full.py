@@ -3,10 +3,21 @@
 import numpy as np
 
 from blockmatch.kernels.cost import STAGED_LENGTH
-from blockmatch.kernels.jit import lean_kernel
+from blockmatch.kernels.jit import inlined, lean_kernel
 from blockmatch.kernels.kind import Kind
 from blockmatch.kernels.simd import stack_array
-from blockmatch.kernels.site import Match, Pair, better_of, cost_at, open_site, store_match
+from blockmatch.kernels.site import Match, Pair, Site, better_of, cost_at, open_site, store_match
+
+
+@inlined
+def scan_rectangle(site: Site, best: Match, left: int, right: int, top: int, bottom: int) -> Match:
+    """The best of `best` and every vector in these inclusive ranges."""
+    for dy in range(top, bottom + 1):
+        for dx in range(left, right + 1):
+            cost = cost_at(site, dx, dy)
+            if cost <= best.cost:
+                best = better_of(best, dx, dy, cost)
+    return best
 
 
 @lean_kernel
@@ -21,11 +32,7 @@ def scan_plainly(
         site = open_site(kind, pair, staged, row, col)
         best = Match(0, 0, cost_at(site, 0, 0))
         if searched[row, col]:
-            for dy in range(site.top, site.bottom + 1):
-                for dx in range(site.left, site.right + 1):
-                    cost = cost_at(site, dx, dy)
-                    if cost <= best.cost:
-                        best = better_of(best, dx, dy, cost)
+            best = scan_rectangle(site, best, site.left, site.right, site.top, site.bottom)
             comparisons += (site.bottom - site.top + 1) * (site.right - site.left + 1) - 1
         store_match(matches, row, col, best)
         comparisons += 1

@@ -11,6 +11,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from blockmatch.kernels.boxes import near_boxes, near_positions, node_at
 from blockmatch.kernels.cost import STAGED_LENGTH
+from blockmatch.kernels.full import scan_rectangle
 from blockmatch.kernels.jit import inlined, lean_kernel
 from blockmatch.kernels.keys import keep_smallest, sort_keys
 from blockmatch.kernels.kind import Kind
@@ -143,6 +144,12 @@ def _position(search: _Search, number: int) -> tuple[int, int]:
 
 
 @inlined
+def _vector(search: _Search, number: int) -> tuple[int, int]:
+    (u, v), lead = _position(search, number), search.projection.lead
+    return u - lead - search.site.x, v - lead - search.site.y
+
+
+@inlined
 def _is_candidate(search: _Search, number: int) -> bool:
     """Regrouped positions come from all over the frame; the others are never visited outside the window."""
     if len(search.projection.places) == 0:
@@ -154,9 +161,8 @@ def _is_candidate(search: _Search, number: int) -> bool:
 @inlined
 def _verify(search: _Search, best: Match, limit: int, number: int) -> tuple[Match, int]:
     """Compare a stored position in full; return the best match and the limit after it."""
-    (u, v), site, lead = _position(search, number), search.site, search.projection.lead
-    dx, dy = u - lead - site.x, v - lead - site.y
-    cost = cost_at(site, dx, dy)
+    dx, dy = _vector(search, number)
+    cost = cost_at(search.site, dx, dy)
     if cost > best.cost:
         return best, limit
     found = better_of(best, dx, dy, cost)
@@ -164,8 +170,40 @@ def _verify(search: _Search, best: Match, limit: int, number: int) -> tuple[Matc
 
 
 @inlined
-def _scan(search: _Search, best: Match, wanted: int, after: int) -> tuple[Match, int]:
-    """Visit the positions within the limit; return the best match and a count.
+def _verify_tile(
+    search: _Search, best: Match, limit: int, corner: int, cells: int, distances: np.ndarray
+) -> tuple[Match, int, int]:
+    """Verify a tile's `cells` on sight. Returns the best match, the limit after it, and the comparisons."""
+    if cells == -1 and len(search.projection.places) == 0:  # nothing was pruned, as in noise: scan plainly
+        dx, dy = _vector(search, corner)
+        best = scan_rectangle(search.site, best, dx, dx + TILE - 1, dy, dy + TILE - 1)
+        return best, _limit(search, best), CELLS
+    comparisons = 0
+    while cells:
+        cell, cells = _lowest_bit(cells)
+        number = corner + (cell >> 3 << search.row_bits) + (cell & 7)
+        if distances[cell] <= limit and _is_candidate(search, number):
+            best, limit = _verify(search, best, limit, number)
+            comparisons += 1
+    return best, limit, comparisons
+
+
+@inlined
+def _gather_tile(
+    search: _Search, count: int, after: int, corner: int, cells: int, distances: np.ndarray
+) -> int:
+    """Append the keys of a tile's `cells` that exceed `after`, and return the new count."""
+    while cells:
+        cell, cells = _lowest_bit(cells)
+        number = corner + (cell >> 3 << search.row_bits) + (cell & 7)
+        search.keys[np.uint64(count)] = key = np.int64(distances[cell]) << _NUMBER_BITS | number
+        count += bool(key > after) & _is_candidate(search, number)
+    return count
+
+
+@inlined
+def _scan(search: _Search, best: Match, wanted: int, after: int, cap: int) -> tuple[Match, int]:
+    """Visit the positions within both the limit and `cap`; return the best match and a count.
 
     With `wanted` 0, verify each on sight and count them. Otherwise gather into `keys` at least the `wanted`
     nearest whose keys exceed `after`. A key is the projected distance followed by the position's number.
@@ -175,7 +213,7 @@ def _scan(search: _Search, best: Match, wanted: int, after: int) -> tuple[Match,
     if len(projection.places):
         window = _Window(0, GROUP - 1, 0, projection.tile_rows * TILE - 1)
     to_boxes, to_positions = stack_array(CELLS, np.uint32), stack_array(CELLS, np.uint32)
-    limit, last_key, count = _limit(search, best), _NO_KEY, 0
+    limit, last_key, count = min(cap, _limit(search, best)), _NO_KEY, 0
     is_wide = (window.right - window.left) * (window.bottom - window.top) > (3 * GROUP) ** 2
     for region_row in range(window.top >> 9, (window.bottom >> 9) + 1):
         for region_col in range(window.left >> 9, (window.right >> 9) + 1):
@@ -185,48 +223,37 @@ def _scan(search: _Search, best: Match, wanted: int, after: int) -> tuple[Match,
                 groups = near_boxes(kind, boxes, node, groups, query, pairs, limit, to_boxes)
             while groups:
                 group, groups = _lowest_bit(groups)
-                top, left = (
-                    (region_row * TILE + (group >> 3)) * GROUP,
-                    (region_col * TILE + (group & 7)) * GROUP,
+                row, col = region_row * TILE + (group >> 3), region_col * TILE + (group & 7)
+                # Once the numbers pass the last key's, an equal distance loses: flat ground ends here.
+                near = min(limit, (last_key - (row << row_bits | col) * GROUP) >> _NUMBER_BITS)
+                tiles = _cells_in(window, 3, row, col) if near >= 0 else 0
+                tiles = near_boxes(
+                    kind, boxes, node_at(projection, False, row, col), tiles, query, pairs, near, to_boxes
                 )
-                # An equal distance loses to the last key kept once the numbers pass it: flat ground
-                # ends here.
-                near = min(limit, (last_key - (top << row_bits | left)) >> _NUMBER_BITS)
-                if near < 0:
-                    continue
-                node, tiles = (
-                    node_at(projection, False, top >> 6, left >> 6),
-                    _cells_in(window, 3, top >> 6, left >> 6),
-                )
-                tiles = near_boxes(kind, boxes, node, tiles, query, pairs, near, to_boxes)
                 while tiles:
                     tile, tiles = _lowest_bit(tiles)
-                    u, v = left + (tile & 7) * TILE, top + (tile & -8)
+                    u, v = col * GROUP + (tile & 7) * TILE, row * GROUP + (tile & -8)
                     if to_boxes[tile] > near:
                         continue
-                    positions = near_positions(
+                    cells = near_positions(
                         kind, projection.words, word_at(projection, u, v), projection.row_pitch,
                         projection.pair_offsets, query, pairs, near, to_positions,
                     )  # fmt: skip
-                    if positions == 0:
+                    if cells == 0:
                         continue
-                    positions &= _cells_in(window, 0, v >> 3, u >> 3)
-                    corner = v << row_bits | u
-                    while wanted and positions:
-                        cell, positions = _lowest_bit(positions)
-                        number = corner + (cell >> 3 << row_bits) + (cell & 7)
-                        keys[np.uint64(count)] = key = np.int64(to_positions[cell]) << _NUMBER_BITS | number
-                        count += bool(key > after) & _is_candidate(search, number)
-                    while positions:
-                        cell, positions = _lowest_bit(positions)
-                        number = corner + (cell >> 3 << row_bits) + (cell & 7)
-                        if to_positions[cell] <= limit and _is_candidate(search, number):
-                            best, limit = _verify(search, best, limit, number)
-                            count += 1
-                    if wanted and count >= 2 * wanted:
-                        keep_smallest(keys, count, wanted)
-                        count, last_key = wanted, keys[wanted - 1]
-                        limit = last_key >> _NUMBER_BITS
+                    cells, corner = cells & _cells_in(window, 0, v >> 3, u >> 3), v << row_bits | u
+                    if wanted == 0:
+                        best, limit, verified = _verify_tile(search, best, limit, corner, cells, to_positions)
+                        count += verified
+                    else:
+                        count = _gather_tile(search, count, after, corner, cells, to_positions)
+                        if count >= 2 * wanted:
+                            keep_smallest(keys, count, wanted)
+                            count, last_key, limit = (
+                                wanted,
+                                keys[wanted - 1],
+                                keys[wanted - 1] >> _NUMBER_BITS,
+                            )
                     if limit < 0 or 0 < rule.patience < count:
                         return best, count
                     near = min(limit, (last_key - (v << row_bits)) >> _NUMBER_BITS)
@@ -234,19 +261,21 @@ def _scan(search: _Search, best: Match, wanted: int, after: int) -> tuple[Match,
 
 
 @inlined
-def _search_block(search: _Search, best: Match) -> tuple[Match, int]:
+def _search_block(search: _Search, best: Match, cap: int) -> tuple[Match, int, int]:
     """Fetch the candidates nearest in projection, and verify them until the rule or the budget stops it.
 
-    An ordered search mostly stops within a few, so it fetches in growing batches.
+    An ordered search mostly stops within a few, so it fetches in growing batches. The first fetch reaches no
+    further than `cap`, which saves ranking thousands if the budget runs out within it.
+    Returns the best match, the comparisons, and a cap for the next block.
     """
     rule, keys = search.rule, search.keys
     left, after, comparisons = rule.budget, -1, 0
     batch = _FIRST_ORDERED_BATCH if rule.is_ordered else left
     while True:
         wanted = min(left, batch)
-        best, count = _scan(search, best, wanted, after)
+        best, count = _scan(search, best, wanted, after, cap)
         if wanted == 0:
-            return best, count
+            return best, count, _FARTHEST
         if count > wanted:
             keep_smallest(keys, count, wanted)
             count = wanted
@@ -259,9 +288,12 @@ def _search_block(search: _Search, best: Match) -> tuple[Match, int]:
             if keys[place] >> _NUMBER_BITS <= limit:
                 best, limit = _verify(search, best, limit, keys[place] & (1 << _NUMBER_BITS) - 1)
                 comparisons += 1
-        left, batch = left - count, 4 * batch
-        if left == 0 or count < wanted or after >> _NUMBER_BITS > limit:
-            return best, comparisons
+        left, batch, reached = left - count, 4 * batch, after >> _NUMBER_BITS
+        if left == 0:
+            return best, comparisons, min(reached + reached // 4, _FARTHEST)
+        if reached > limit or (count < wanted and cap >= limit):
+            return best, comparisons, _FARTHEST
+        cap = _FARTHEST
 
 
 @inlined
@@ -284,6 +316,7 @@ def scan_pruned(
     staged, trail = stack_array(STAGED_LENGTH, np.int16), stack_array(TRAIL_LENGTH, np.int64)
     query, comparisons, row_bits = stack_array(MAX_PAIRS, np.int32), 0, 0
     clear_trail(trail)
+    cap = _FARTHEST
     while 1 << row_bits < projection.tile_cols * TILE:
         row_bits += 1
     for number in range(first_block, end_block):
@@ -299,7 +332,7 @@ def scan_pruned(
         window = _Window(left, right, v + max(site.top, -reach), v + min(site.bottom, reach))
         project_query(site, projection, query)
         search = _Search(site, projection, boxes, rule, window, ceilings[row, col], query, keys, row_bits)
-        best, count = _search_block(search, start)
+        best, count, cap = _search_block(search, start, cap)
         if rule.polishes and best.cost < start.cost:
             walker = descend(start_walk(site, trail, number, best, None), SQUARE, 1)
             best, count = walker.best, count + walker.scored
