@@ -135,7 +135,8 @@ class Settings:
 
     def reach(self, height: int, width: int) -> int:
         """The radius in pixels, no larger than the frame makes useful."""
-        return int(min(max(height, width), math.inf if isinstance(self.radius, str) else self.radius))
+        longest = height if height > width else width
+        return longest if isinstance(self.radius, str) or self.radius > longest else self.radius
 
     def candidates(self, height: int, width: int) -> int:
         """The most distinct candidates that a block has in one reference."""

@@ -7,7 +7,7 @@ import numpy as np
 from blockmatch.kernels.jit import inlined, lean_kernel
 from blockmatch.kernels.planes import Source, copy_span
 from blockmatch.kernels.simd import F32, I32, Code, Memory, Value, vector_code
-from blockmatch.kernels.site import phase_address
+from blockmatch.kernels.site import phase_address, prefetch
 
 SPAN = 8
 _FILTER_REACH = 3
@@ -43,24 +43,20 @@ def copy_blocks(source: Source, down: Axis, across: Axis, vectors: np.ndarray, o
     """Fill the flat picture `out` with blocks that do not overlap."""
     width = across.starts[-1]
     for row in range(vectors.shape[0]):
+        top, rows = down.starts[row], down.starts[row + 1] - down.starts[row]
         for col in range(vectors.shape[1]):
-            at, left, right = (
-                _address(source, down, across, vectors, row, col),
-                across.starts[col],
-                across.starts[col + 1],
-            )
+            at, left = _address(source, down, across, vectors, row, col), across.starts[col]
+            to, length = top * width + left, across.starts[col + 1] - left
             # A span may run into the next blocks, which are written later, but not off the row.
-            spanned = min(right - left + 15, width - left) & -16
-            for y in range(down.starts[row], down.starts[row + 1]):
-                to = y * width + left
-                if spanned == 16:
-                    copy_span(out, to, source.planes, at)
-                else:
-                    for x in range(0, spanned, 16):
-                        copy_span(out, to + x, source.planes, at + x)
-                for x in range(spanned, right - left):
-                    out[to + x] = source.planes[at + x]
-                at += source.stride
+            spanned = min(length + 15, width - left) & -16
+            for x in range(0, spanned, 16):
+                for y in range(rows):
+                    copy_span(out, to + y * width + x, source.planes, at + y * source.stride + x)
+            for x in range(spanned, length):
+                for y in range(rows):
+                    out[to + y * width + x] = source.planes[at + y * source.stride + x]
+            for ahead in range(0, length * rows, 64):  # this block's share of the next row of blocks
+                prefetch(out, (top + rows) * width + left * rows + ahead)
 
 
 @vector_code

@@ -90,7 +90,7 @@ def _filtered_words(samples: list[Value], filters: Sequence[Sequence[int]], peak
 def _filter_span(
     code: Code, kind: Kind, planes: Memory, at: Value, pitch: Value, apart: Value, peak: Value
 ) -> None:
-    """Filter along `pitch` for every fraction, and store the results `apart` from their source and each other."""
+    """Filter along `pitch` for every fraction; each result lies `apart` from the one before."""
     samples = [planes.load(at + pitch * (tap - 3), _SPAN) for tap in range(8)]
     filters = TAPS if kind.fraction_bits == 2 else TAPS[1:2]
     results = _filtered_bytes(samples, filters) if kind.bits == 8 else _filtered_words(samples, filters, peak)

@@ -1,4 +1,4 @@
-"""Projecting every position of a reference frame, with Gaussian weights (SRS) or into 4x4 sums (exact).
+"""Projections of every position of a reference frame, and the one with arbitrary weights that SRS uses.
 
 Coordinates are int16, two to an int32 word. Positions form tiles of 8x8, and tiles form groups of 8x8.
 """
@@ -10,13 +10,24 @@ import numpy as np
 from blockmatch.kernels.dot import add_byte_dot, dot_bytes, dot_words, target_cpu
 from blockmatch.kernels.jit import inlined, lean_kernel
 from blockmatch.kernels.kind import Kind
-from blockmatch.kernels.simd import F32, I8, I16, I32, Code, Memory, Value, Variable, stack_array, vector_code
+from blockmatch.kernels.simd import (
+    F32,
+    I8,
+    I16,
+    I32,
+    Code,
+    Memory,
+    Value,
+    Variable,
+    join,
+    stack_array,
+    vector_code,
+)
 from blockmatch.kernels.site import Site
 
 TILE = 8
 CELLS = TILE * TILE
 GROUP = TILE * TILE  # a group's side, in positions
-SUMS_ACROSS = 4
 RUN = 16  # rows whose byte products are added in 16 bits; the weights are scaled so that they fit
 _PACKED_LENGTH = 32 * (64 + TILE) * TILE
 
@@ -48,7 +59,7 @@ def word_at(projection: Projection, u: int, v: int) -> int:
     return tile + (v & 7) * projection.row_pitch + (u & 7)
 
 
-def _word(first: Value, second: Value, factor: Value) -> Value:
+def to_word(first: Value, second: Value, factor: Value) -> Value:
     def rounded(total: Value) -> Value:
         return (total.to(F32) * factor + 32768.5).to(I32) - 32768  # lifted above 0, where truncation floors
 
@@ -70,7 +81,7 @@ def _project_block(
                 row_weights = weights.load(((pair * 2 + dim) * kind.size + row) * pitch + x, 16)
                 total.value += dot_words(pixels.to(I16) - centre, row_weights)
     first, second = (total.value.reduce("add").splat(1) for total in totals)
-    query.store(pair, _word(first, second, factor))
+    query.store(pair, to_word(first, second, factor))
 
 
 @inlined
@@ -97,8 +108,10 @@ def _pack_tile(
     group = _samples_per_word(kind)
     with code.loop(kind.size + TILE - 1) as row:
         for column in range(-(-kind.size // group)):
-            pixels = plane.load(at + stride * row + column * group, 16)
-            words = pixels.pick(x + i for x in range(TILE) for i in range(group))
+            # Two 16-byte loads, so that no sample has to cross from one half of the vector to the other.
+            first, half = at + stride * row + column * group, 4 * group
+            pixels = join([plane.load(first, half), plane.load(first + 4, half)])
+            words = pixels.pick(x // 4 * half + x % 4 + i for x in range(TILE) for i in range(group))
             packed.store(_packed_at(kind, column, row), words if kind.bits == 8 else words - centre)
 
 
@@ -139,7 +152,7 @@ def _project_tile(
             for first in range(0, kind.size, RUN):
                 add_run(totals, column, half * 4, range(first, min(first + RUN, kind.size)))
         for vector in range(4):
-            word = _word(totals[2 * vector].value, totals[2 * vector + 1].value, factor)
+            word = to_word(totals[2 * vector].value, totals[2 * vector + 1].value, factor)
             words.store(to + (half * 4 + vector) * lanes, word)
 
 
@@ -168,81 +181,3 @@ def project_groups(
                         kind, packed, word_weights, pair, biases[2 * pair], biases[2 * pair + 1],
                         projection.factor, projection.words, tile + projection.pair_offsets[pair],
                     )  # fmt: skip
-
-
-@vector_code
-def _sum_down(
-    code: Code, kind: Kind, plane: Memory, at: Value, stride: Value, sums: Memory, x: Value
-) -> None:
-    rows = [plane.load(at + stride * row + x, 16) for row in range(kind.size // SUMS_ACROSS)]
-    widened = [row.to(I16 if kind.bits == 8 else I32) for row in rows]
-    sums.store(x, sum(widened[1:], widened[0]).to(I32))
-
-
-@vector_code
-def _sum_across(
-    code: Code, kind: Kind, sums: Memory, x: Value, centre: Value, factor: Value, words: Memory, to: Value
-) -> None:
-    side = kind.size // SUMS_ACROSS
-    start = code.zeros(I32, TILE) - centre * (side * side)
-    first, second = (sum((sums.load(x + left + i, TILE) for i in range(side)), start) for left in (0, side))
-    words.store(to + x, _word(first, second, factor))
-
-
-@lean_kernel
-def project_sums(
-    kind: Kind, plane: np.ndarray, stride: int, origin: int, projection: Projection, sums: np.ndarray
-) -> None:
-    """One plane of sub-block sums serves all 16 coordinates, each at its own offset.
-
-    `sums` is a row of scratch.
-    """
-    side = kind.size // SUMS_ACROSS
-    corner = origin - projection.lead * (stride + 1)
-    width = projection.tile_cols * TILE + 2 * side
-    for row in range(projection.tile_rows * TILE + 3 * side):
-        for x in range(0, width + 2 * side, 16):
-            _sum_down(kind, plane, corner + row * stride, stride, sums, x)
-        for x in range(0, width, TILE):
-            _sum_across(
-                kind,
-                sums,
-                x,
-                projection.centre,
-                projection.factor,
-                projection.words,
-                row * projection.row_pitch,
-            )
-
-
-@vector_code
-def _rotate_row(
-    code: Code,
-    sums: Memory,
-    at: Value,
-    offsets: Memory,
-    weights: Memory,
-    pair: Value,
-    factor: Value,
-    words: Memory,
-    to: Value,
-) -> None:
-    count = SUMS_ACROSS**2 // 2
-    rows = [sums.load(at + offsets.item(each), TILE).view(I16) for each in range(count)]
-    totals = [code.zeros(I32, TILE)] * 2
-    for dim in range(2):
-        for each, row in enumerate(rows):
-            weight = weights.load((pair * 2 + dim) * count + each, 1).pick([0] * TILE)
-            totals[dim] += dot_words(row, weight.view(I16))
-    words.store(to, _word(totals[0], totals[1], factor))
-
-
-@lean_kernel
-def rotate_groups(sums: Projection, weights: np.ndarray, factor: float, rotated: Projection) -> None:
-    """Each new coordinate is a weighted total of the 16 sums. `weights` is int32, flat (coordinate, pair)."""
-    for top in range(0, sums.tile_rows * TILE, TILE):
-        for u in range(0, sums.tile_cols * TILE, TILE):
-            for pair in range(len(rotated.pair_offsets)):
-                for v in range(top, top + TILE):
-                    at, to = word_at(sums, u, v), word_at(rotated, u, v) + rotated.pair_offsets[pair]
-                    _rotate_row(sums.words, at, sums.pair_offsets, weights, pair, factor, rotated.words, to)

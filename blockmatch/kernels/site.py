@@ -72,7 +72,7 @@ def offset_range(start: int, size: int, extent: int, radius: int) -> tuple[int, 
 
 
 @vector_code
-def _prefetch(code: Code, frame: Memory, at: Value) -> None:
+def prefetch(code: Code, frame: Memory, at: Value) -> None:
     frame.prefetch(at)
 
 
@@ -101,7 +101,7 @@ def prefetch_phases(site: Site, col: int) -> None:
     share = pair.step * pair.step << 2 * kind.fraction_bits
     first = at + (col >> 2 * kind.fraction_bits) * share
     for offset in range(0, min(share, 1024), 64):
-        _prefetch(pair.reference, first + offset)
+        prefetch(pair.reference, first + offset)
 
 
 @inlined

@@ -9,8 +9,9 @@ import math
 
 import numpy as np
 
-from blockmatch.kernels.projection import SUMS_ACROSS, TILE, Projection, project_sums, rotate_groups
+from blockmatch.kernels.projection import TILE, Projection
 from blockmatch.kernels.pruned import Rule
+from blockmatch.kernels.sums import SUMS_ACROSS, project_sums, rotate_sums
 from blockmatch.search import full, predictive
 from blockmatch.search.buffers import aligned_empty
 from blockmatch.search.job import Job
@@ -20,6 +21,7 @@ from blockmatch.search.projected import (
     is_worth_regrouping,
     may_regroup,
     padded_weights,
+    project_all,
     regrouping_bytes,
     sample_range,
     scan,
@@ -51,25 +53,39 @@ def _pixel_weights(block: int, as_frequencies: bool) -> np.ndarray:
     return padded_weights(np.tensordot(_dct()[0], parts, 1) if as_frequencies else parts)
 
 
-def _sums(job: Job, centre: int, factor: float) -> Projection:
+def _sums(job: Job, centre: int, factor: float) -> Projector:
     reference, block, (rows, cols, lead) = job.reference, job.settings.block, tile_grid(job)
     side = block // SUMS_ACROSS
     pitch = (cols * TILE + 2 * side + 15) & -16 | 16
-    offsets = np.array([(y * pitch + x) * side for y in range(SUMS_ACROSS) for x in (0, 2)])
-    words, weights = aligned_empty((rows * TILE + 3 * side) * pitch, np.int32), _pixel_weights(block, False)
-    sums = Projection(
-        words, offsets, TILE * pitch, TILE, pitch, rows, cols, lead, weights, centre, factor, IN_PLACE
-    )
-    scratch = np.empty(pitch + 2 * side + 32, np.int32)
-    project_sums(job.kind(), reference.planes(), reference.stride, reference.origin, sums, scratch)
-    return sums
+
+    def create() -> Projection:
+        offsets = np.array([(y * pitch + x) * side for y in range(SUMS_ACROSS) for x in (0, 2)])
+        words, weights = (
+            aligned_empty((rows * TILE + 3 * side) * pitch, np.int32),
+            _pixel_weights(block, False),
+        )
+        return Projection(
+            words, offsets, TILE * pitch, TILE, pitch, rows, cols, lead, weights, centre, factor, IN_PLACE
+        )
+
+    def fill(sums: Projection, groups: np.ndarray) -> None:
+        scratch = np.empty(pitch + 2 * side + 32, np.int32)
+        project_sums(
+            job.kind(), reference.planes(), reference.stride, reference.origin, sums, groups, scratch
+        )
+
+    return Projector(("sums", centre, factor), create, fill)
 
 
-def _frequencies(job: Job, centre: int, factor: float) -> Projection:
-    weights = _pixel_weights(job.settings.block, True)
-    rotated = tiled_projection(*tile_grid(job), len(_FREQUENCIES), weights, centre, factor / _DCT_UNIT)
-    rotate_groups(_sums(job, centre, factor), _dct()[0].view(np.int32).ravel(), 1 / _DCT_UNIT, rotated)
-    return rotated
+def _frequencies(job: Job, centre: int, factor: float) -> Projector:
+    def create() -> Projection:
+        weights = _pixel_weights(job.settings.block, True)
+        rotated = tiled_projection(*tile_grid(job), len(_FREQUENCIES), weights, centre, factor / _DCT_UNIT)
+        sums = project_all(job, _sums(job, centre, factor))
+        rotate_sums(sums, _dct()[0].view(np.int32).ravel(), 1 / _DCT_UNIT, rotated)
+        return rotated
+
+    return Projector(("frequencies", centre, factor), create)
 
 
 def index_bytes(settings: Settings, pixels: int) -> int:
@@ -94,8 +110,6 @@ def search(job: Job) -> np.ndarray:
             slack + math.sqrt(len(_FREQUENCIES)) + 0.1,
             patience=1 + job.current.luma.size // _PIXELS_PER_COMPARISON,
         )
-        frequencies = Projector(("frequencies", centre, factor), lambda: _frequencies(job, centre, factor))
-        scan(job, matches, rule, frequencies, is_regrouped=True)
-    sums = Projector(("sums", centre, factor), lambda: _sums(job, centre, factor))
-    scan(job, matches, Rule(1.0, gain, slack, seeks_ties=True), sums)
+        scan(job, matches, rule, _frequencies(job, centre, factor), is_regrouped=True)
+    scan(job, matches, Rule(1.0, gain, slack, seeks_ties=True), _sums(job, centre, factor))
     return matches

@@ -53,6 +53,7 @@ class Job:
         self.ceilings, self.context, self.work = ceilings, context, work
         (low, high), (other_low, other_high) = current.extremes(), reference.extremes()
         self.low, self.high = min(low, other_low), max(high, other_high)
+        self._pairs: dict[int, Pair] = {}
 
     def with_ceilings(self, ceilings: np.ndarray) -> "Job":
         return Job(self.current, self.reference, self.settings, ceilings, self.context, self.work)
@@ -64,23 +65,22 @@ class Job:
         return kind_for(self.settings.block, self.settings.cost, bits, subpel)
 
     def pair(self, subpel: int = 1) -> Pair:
-        reference, settings = self.reference, self.settings
-        width, height = reference.width, reference.height
-        return Pair(
-            self.current.samples, reference.planes(subpel), width, height, reference.stride,
-            reference.origin, reference.phase_length, settings.step, settings.reach(height, width),
-        )  # fmt: skip
+        if (pair := self._pairs.get(subpel)) is None:
+            reference, settings = self.reference, self.settings
+            width, height = reference.width, reference.height
+            pair = self._pairs[subpel] = Pair(
+                self.current.samples, reference.planes(subpel), width, height, reference.stride,
+                reference.origin, reference.phase_length, settings.step, settings.reach(height, width),
+            )  # fmt: skip
+        return pair
 
     def unit_cost(self) -> float:
         """The cost of being off by one 8-bit level on every pixel, the samples' range counting as 8 bits."""
         cost, block = self.settings.cost, self.settings.block
         level = 1 << max(0, self.high.bit_length() - 8)
         terms = 1 if cost == "median" else block**1.5 if cost == "dtw" else block**2
-        return (
-            terms
-            * level ** (2 if cost == "ssd" else 0.5 if cost == "fractional" else 1)
-            * COST_UNITS.get(cost, 1)
-        )
+        power = 2 if cost == "ssd" else 0.5 if cost == "fractional" else 1
+        return terms * level**power * COST_UNITS.get(cost, 1)
 
     def zero_matches(self) -> np.ndarray:
         return np.zeros((*self.ceilings.shape, 3), np.int64)

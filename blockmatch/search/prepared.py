@@ -31,9 +31,8 @@ class PreparedFrame:
         self.height, self.width = luma.shape
         self.samples = read_only_flat(luma)
         self.margin = max(32, (block + 27) & -16)
-        self.stride = (
-            self.width + 2 * self.margin + 63
-        ) & -64 | 64  # an odd count of lines spreads over the cache
+        # An odd number of cache lines a row spreads a block's rows over the cache.
+        self.stride = (self.width + 2 * self.margin + 63) & -64 | 64
         self.rows = self.height + 2 * self.margin
         self.origin = self.margin * (self.stride + 1)
         self.phase_length = (self.rows | 1) * self.stride

@@ -116,10 +116,16 @@ def _in_parts(flags: np.ndarray) -> list[np.ndarray]:
     return [groups[first : first + _GROUPS_PER_PART] for first in range(0, len(groups), _GROUPS_PER_PART)]
 
 
-def _regrouped(job: Job, projector: Projector) -> Projection:
-    source = projector.create()
+def project_all(job: Job, projector: Projector) -> Projection:
+    projection = projector.create()
     if fill := projector.fill:
-        job.share_out(lambda groups: fill(source, groups), _in_parts(np.ones(_group_grid(source), bool)))
+        everything = np.ones(_group_grid(projection), bool)
+        job.share_out(lambda groups: fill(projection, groups), _in_parts(everything))
+    return projection
+
+
+def _regrouped(job: Job, projector: Projector) -> Projection:
+    source = project_all(job, projector)
     height, width = (extent + job.settings.block - 1 for extent in job.current.luma.shape)
     count, dims = height * width, 2 * len(source.pair_offsets)
     records, rows = aligned_empty(count * _record_length(dims), np.int32), -(-count // (TILE * CELLS))
