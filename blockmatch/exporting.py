@@ -11,7 +11,7 @@ from typing import Any
 from blockmatch.cluster import open_run
 from blockmatch.errors import DamageWarning, InputError, SettingsError
 from blockmatch.export_formats import FORMATS
-from blockmatch.io.clip import open_clip
+from blockmatch.io.clip import open_clip, reading_options
 from blockmatch.io.files import IMAGE_SUFFIXES
 from blockmatch.io.output_sets import Target, make_folder, target_for
 from blockmatch.io.safe_write import PathLike
@@ -141,13 +141,7 @@ def export(
     `client` is a dask.distributed client to share the work among. Other keywords are as for `predict`.
     """
     name = choose_format(target_for(output, overwrite, ()), format)
-    reading = {
-        "frames": frames,
-        "stream": stream,
-        "size": size,
-        "pixel_format": pixel_format,
-        "bit_depth": bit_depth,
-    }
+    reading = reading_options(frames, stream, size, pixel_format, bit_depth)
     with Export(
         source, output, name, export_settings(name, settings), overwrite=overwrite, client=client,
         reading=reading,

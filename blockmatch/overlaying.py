@@ -12,6 +12,7 @@ import numpy as np
 
 from blockmatch.drawing import check_style, colour_picture, draw, motion_on_screen, without_prediction
 from blockmatch.errors import DamageWarning, SettingsError
+from blockmatch.io.clip import reading_options
 from blockmatch.io.encoder import Stamp
 from blockmatch.io.frame import Colour
 from blockmatch.io.motion_file import SavedMotion, load
@@ -114,13 +115,7 @@ def overlay(
     `style` and `scale` are as for `draw`. `vectors` is a file from `export`, to use in place of a search.
     Other keywords are as for `predict`.
     """
-    reading = {
-        "frames": frames,
-        "stream": stream,
-        "size": size,
-        "pixel_format": pixel_format,
-        "bit_depth": bit_depth,
-    }
+    reading = reading_options(frames, stream, size, pixel_format, bit_depth)
     with Overlay(
         source, output, style=style, scale=scale, overwrite=overwrite, vectors=vectors,
         search=settings, reading=reading,

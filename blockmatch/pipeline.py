@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 
 from blockmatch.errors import DamageWarning, InputError, SettingsError
-from blockmatch.io.clip import open_clip
+from blockmatch.io.clip import open_clip, reading_options
 from blockmatch.io.frame import Frame
 from blockmatch.kernels.clock import work_clock
 from blockmatch.motion.compensation import predict_plane
@@ -203,10 +203,8 @@ def predict(
     Other keywords are the fields of `Settings`, and override the preset. A damaged file gives the frames
     that decode, then a `DamageWarning`.
     """
-    run = Run(
-        source, [resolve_settings(preset, **settings)], model=model,
-        frames=frames, stream=stream, size=size, pixel_format=pixel_format, bit_depth=bit_depth,
-    )  # fmt: skip
+    reading = reading_options(frames, stream, size, pixel_format, bit_depth)
+    run = Run(source, [resolve_settings(preset, **settings)], model=model, **reading)
     return _steps(run)
 
 

@@ -140,6 +140,17 @@ def open_clip(
     return clip
 
 
+def reading_options(frames: Any, stream: Any, size: Any, pixel_format: Any, bit_depth: Any) -> dict[str, Any]:
+    """The options that public functions take and pass on to `open_clip`."""
+    return {
+        "frames": frames,
+        "stream": stream,
+        "size": size,
+        "pixel_format": pixel_format,
+        "bit_depth": bit_depth,
+    }
+
+
 def parse_frames(frames: FrameRange | None) -> tuple[int, int]:
     """Return a range's first frame and the one after its last, which is `NO_END` if it is open."""
     ends: Sequence[Any] = ()

@@ -13,7 +13,7 @@ import numpy as np
 
 from blockmatch import cluster
 from blockmatch.errors import DamageWarning, InputError, SettingsError
-from blockmatch.io.clip import parse_frames
+from blockmatch.io.clip import parse_frames, reading_options
 from blockmatch.report.clip_job import ClipJob
 from blockmatch.report.findings import Advice, advise, combine
 from blockmatch.report.folder import SweepFolder
@@ -279,13 +279,7 @@ def sweep(
     """
     if client is not None and scheduler is not None:
         raise SettingsError("give a client or a scheduler's address, not both")
-    reading = {
-        "frames": frames,
-        "stream": stream,
-        "size": size,
-        "pixel_format": pixel_format,
-        "bit_depth": bit_depth,
-    }
+    reading = reading_options(frames, stream, size, pixel_format, bit_depth)
     with (
         Sweep(clips, output, grid, axes, reading, threads=threads, overwrite=overwrite) as planned,
         contextlib.nullcontext(client) if scheduler is None else cluster.connect(scheduler) as connected,

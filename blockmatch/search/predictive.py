@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from blockmatch.kernels.lines import scan_lines
 from blockmatch.kernels.predictive import Effort, first_pass, revisit
 from blockmatch.search.job import Job
 
 EFFORT = Effort(descend=0.5, revisit=1.0, jump=3.0)
-_POLISH = Effort(descend=0.0, revisit=0.25, jump=np.inf)
+_POLISH = Effort(descend=0.0, revisit=0.25, jump=3.0)
+_LINES_ABOVE = 12.0
 
 
 def search(job: Job) -> np.ndarray:
@@ -17,9 +19,10 @@ def search(job: Job) -> np.ndarray:
 
 
 def polish(job: Job, matches: np.ndarray) -> None:
-    """Let costly blocks try their neighbours' vectors, and descend from any that is better."""
+    """Let costly blocks descend from their neighbours' vectors, and the costliest look further."""
     arguments = (job.kind(), job.pair(), job.ceilings, matches, *_coarse_level(job), _POLISH)
     job.work.comparisons += revisit(*arguments, 1) + revisit(*arguments, -1)
+    job.work.comparisons += scan_lines(*arguments[:4], _LINES_ABOVE)
 
 
 def _coarse_level(job: Job) -> tuple[np.ndarray, int]:

@@ -121,6 +121,20 @@ def test_regrouping_changes_only_the_speed(options):
     ).mean() > 0.98  # equal projections may be taken in another order
 
 
+@given(st.integers(0, 999))
+def test_a_costly_block_ends_best_in_its_row_and_column(seed):
+    rng = np.random.default_rng(seed)
+    reference = rng.integers(0, 256, (64, 80), np.uint8)
+    current = reference.copy()
+    current[16:32, 32:48] = rng.integers(0, 256, (16, 16))
+    field = bm.estimate(current, reference, radius=12, max_points=1)
+    (dx, dy), costs = field.vectors[1, 2].astype(int), []
+    for shift in range(-12, 13):
+        matches = (naive.window(reference, 32 + x, 16 + y, 16, 16) for x, y in ((shift, dy), (dx, shift)))
+        costs += [naive.cost(current[16:32, 32:48], match) for match in matches]
+    assert field.costs[1, 2] == min(costs)
+
+
 def test_each_frame_is_projected_once(monkeypatch):
     from blockmatch.search import srs
 
