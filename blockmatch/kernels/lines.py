@@ -14,7 +14,7 @@ _REACH = 256
 
 @lean_kernel
 def scan_lines(kind: Kind, pair: Pair, ceilings: np.ndarray, matches: np.ndarray, above: float) -> int:
-    """Blocks that cost more than `above` times the mean scan the row and column of their match, until it stays.
+    """Blocks over `above` times the mean cost scan the row and column of their match, until it stays.
 
     Returns the comparisons.
     """
