@@ -1,14 +1,12 @@
 """What outputs cost: arrows beside encoding, and saving vectors beside finding them."""
 
-import sys
 import tempfile
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
 
 import blockmatch as bm
 from benchmarks.clips import BENCHMARK_SET, load, path_of
-from benchmarks.measure import cpu_ms
+from benchmarks.measure import Row, at_most, cpu_ms
 from blockmatch.io.encoder import Stamp
 from blockmatch.io.output_sets import target_for
 from blockmatch.io.picture_writers import PictureWriter
@@ -17,10 +15,10 @@ CLIPS = ("foreman_cif.264", "bigbuckbunny.mp4", "street_1080p.264")
 _DRAWN_FRAMES = 20
 
 
-_ROUNDS = 3
+_ROUNDS = 5
 
 
-def _arrows(data: Path, name: str, folder: Path) -> dict[str, Any]:
+def _arrows(data: Path, name: str, folder: Path) -> Row:
     """Arrows include their confidence, which is asked for nowhere else. Neither side includes the search."""
     first, source = BENCHMARK_SET[name], path_of(data, name)
 
@@ -41,42 +39,21 @@ def _arrows(data: Path, name: str, folder: Path) -> dict[str, Any]:
             for step, picture in zip(steps, drawn, strict=True):
                 writer.write(picture, Stamp.of(step.source))
 
-    times = cpu_ms(draw, encode, lambda: [step.source.rgb() for step in steps])
-    drawing, encoding, to_rgb = (each / len(steps) for each in times)
-    return {
-        "arrows_ms": drawing,
-        "to_rgb_ms": to_rgb,
-        "encode_ms": encoding,
-        "arrows_to_encode": drawing / encoding,
-    }
+    drawing, encoding = cpu_ms(draw, encode, rounds=_ROUNDS)
+    return at_most(f"drawing arrows against encoding the frame, {name}", drawing / encoding, "x the time", 1)
 
 
-def _export(data: Path, name: str, folder: Path) -> dict[str, Any]:
+def _export(data: Path, name: str, folder: Path) -> Row:
     """The default search on frames in memory, so that decoding pads neither side."""
     frames, output = load(data, name), folder / "motion.npz"
-    times = cpu_ms(
+    search, export = cpu_ms(
         lambda: sum(step.mse for step in bm.predict(frames, threads=1)),
-        lambda: sum(step.field.confidence.size for step in bm.predict(frames, threads=1)),
         lambda: bm.export(frames, output, threads=1, overwrite=True),
+        rounds=_ROUNDS,
     )
-    search, with_confidence, export = (each / (len(frames) - 1) for each in times)
-    return {
-        "search_ms": search,
-        "export_ms": export,
-        "export_adds_percent": 100 * (export / search - 1),
-        "confidence_adds_percent": 100 * (with_confidence / search - 1),
-        "npz_bytes_per_frame": output.stat().st_size // (len(frames) - 1),
-    }
+    return at_most(f"what exporting .npz adds to the search, {name}", 100 * (export / search - 1), "%", 10)
 
 
-def run(data: Path) -> list[dict]:
+def run(data: Path) -> list[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        return [
-            {"clip": name} | _arrows(data, name, Path(folder)) | _export(data, name, Path(folder))
-            for name in CLIPS
-        ]
-
-
-if __name__ == "__main__":
-    for row in run(Path(sys.argv[1])):
-        print({key: round(value, 2) if isinstance(value, float) else value for key, value in row.items()})
+        return [job(data, name, Path(folder)) for job in (_arrows, _export) for name in CLIPS]

@@ -12,6 +12,7 @@ import numpy as np
 
 from blockmatch.errors import InputError
 from blockmatch.io.frame import Colour, Frame
+from blockmatch.io.pixels import plane_view
 from blockmatch.io.reader import cause_of
 
 # Fixed, because the encoded bytes depend on it.
@@ -61,9 +62,7 @@ def planar_frame(planes: Sequence[np.ndarray], bit_depth: int, colour: Colour) -
             chroma = [plane[np.ix_(rows, cols)] for plane in chroma]
     frame = av.VideoFrame(width, height, layout + (f"{bit_depth}le" if bit_depth > 8 else ""))
     for plane, samples in zip(frame.planes, (luma, *chroma), strict=True):
-        np.ndarray(samples.shape, samples.dtype, plane, strides=(plane.line_size, samples.itemsize))[:] = (
-            samples
-        )
+        plane_view(plane, samples.dtype)[:] = samples
     tag_colour(frame, colour)
     return frame
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from blockmatch.errors import InputError
 from blockmatch.io.frame import FULL_RANGE, LIMITED_RANGE, Frame, Orientation
-from blockmatch.io.pixels import FrameMaker
+from blockmatch.io.pixels import FrameMaker, plane_view
 from blockmatch.io.reader import DEFAULT_RATE, Reader
 from blockmatch.luma import check_frame_size
 
@@ -59,12 +59,11 @@ class PipedReader(Reader):
         picture = av.VideoFrame(self._width, self._height, self._format.name)
         picture.color_range = self._range
         for plane in picture.planes:
-            row_bytes = plane.width * (2 if self._format.name.endswith("le") else 1)
-            data = self._pipe.read(plane.height * row_bytes)
-            if len(data) < plane.height * row_bytes:
+            rows = plane_view(plane, np.dtype("<u2" if self._format.name.endswith("le") else "u1"))
+            data = self._pipe.read(rows.nbytes)
+            if len(data) < rows.nbytes:
                 return None
-            rows = np.ndarray((plane.height, row_bytes), np.uint8, plane, strides=(plane.line_size, 1))
-            rows[:] = np.frombuffer(data, np.uint8).reshape(rows.shape)
+            rows[:] = np.frombuffer(data, rows.dtype).reshape(rows.shape)
         return picture
 
     def problems(self) -> list[str]:

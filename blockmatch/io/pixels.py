@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
+from typing import Any
 
 import av
 import numpy as np
@@ -170,7 +171,9 @@ def _repack(reformatter: VideoReformatter, decoded: av.VideoFrame, layout: Layou
 
 
 def _plane(decoded: av.VideoFrame, number: int, layout: Layout) -> np.ndarray:
-    """View one plane without its row padding."""
-    plane = decoded.planes[number]
-    dtype = np.dtype("<u2" if layout.bits > 8 else "u1")
+    return plane_view(decoded.planes[number], np.dtype("<u2" if layout.bits > 8 else "u1"))
+
+
+def plane_view(plane: Any, dtype: np.dtype) -> np.ndarray:
+    """A PyAV plane's samples, without its row padding."""
     return np.ndarray((plane.height, plane.width), dtype, plane, strides=(plane.line_size, dtype.itemsize))

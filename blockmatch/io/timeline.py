@@ -2,6 +2,7 @@
 
 from collections import deque
 from fractions import Fraction
+from typing import Any
 
 import av
 from av.video.frame import PictureType
@@ -108,7 +109,8 @@ class Clock:
         self._numerator, self._denominator = tick.numerator, tick.denominator
         self._usual_duration = float(1 / rate / tick)
         # Transport streams that were joined end to end restart their timestamps.
-        self._may_restart = bool(stream.container.format.flags & av.format.Flags.ts_discont.value)
+        discontinuous: Any = av.format.Flags.ts_discont.value  # PyAV 18's stubs mistype it
+        self._may_restart = bool(stream.container.format.flags & discontinuous)
         self._origin: float | None = None
         self._previous = -1.0
         self._expected = 0.0

@@ -57,7 +57,7 @@ class ClipJob:
         if isinstance(array := self.origin.source, np.ndarray):
             digest = hashlib.sha256()
             for frame in array:
-                digest.update(np.ascontiguousarray(frame))
+                digest.update(np.ascontiguousarray(frame).data)
             return array.shape, array.dtype.str, digest.hexdigest()
         # The time of the last change catches even an edit that puts the modification time back.
         statuses = ((path.resolve(), path.stat()) for path in self.paths)
