@@ -132,8 +132,8 @@ def compensate(reference: References, field: MotionField, *, colour: bool = Fals
         )
 
     if not colour:
-        return predict(frames[:references])
-    pictures = [as_samples(frame, field.bit_depth)[0] for frame in frames[:references]]
+        return predict(frames)
+    pictures = [as_samples(frame, field.bit_depth)[0] for frame in frames]
     if any(picture.ndim != 3 for picture in pictures):
         raise InputError("a colour prediction needs RGB references")
     return np.stack(

@@ -30,6 +30,8 @@ def window(frame, x, y, width, height):
 
 def block_at(frame, x, y, size, peak=255):
     """A block at any quarter-pixel place: filtered across, rounded, filtered down, rounded."""
+    if peak == 65535:  # 16-bit storage is clipped to the bits that the frame uses
+        peak = 2 ** max(8, int(frame.max()).bit_length()) - 1
     samples = window(frame, math.floor(x) - 3, math.floor(y) - 3, size + 7, size + 7)
     for place in (x, y):
         taps = HEVC_TAPS.get(round(place % 1 * 4), (0, 0, 0, 64, 0, 0, 0, 0))

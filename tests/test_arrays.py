@@ -29,6 +29,15 @@ def test_psnr_peaks_and_wide_sums():
     assert bm.psnr(np.zeros((2160, 3840), np.uint8), np.full((2160, 3840), 255, np.uint8)) == 0
 
 
+def test_unlabelled_10_bit_frames_give_a_10_bit_prediction():
+    previous, current = (np.stack([PREVIOUS, np.roll(PREVIOUS, 1, 1) // 2 + PREVIOUS // 2]) > 128).astype(
+        np.uint16
+    ) * 1023
+    field = bm.estimate(current, previous, subpel=4)
+    assert (field.vectors % 1).any()
+    assert bm.compensate(previous, field).max() == 1023
+
+
 def test_ssim():
     assert bm.ssim(CURRENT, CURRENT) == pytest.approx(1)
     assert bm.ssim(CURRENT, PREVIOUS) < 0.7

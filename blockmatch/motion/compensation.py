@@ -59,5 +59,5 @@ def predict_plane(
                 add_blocks(
                     reference.source(subpel), down, across, vectors, share, sums.reshape(-1), sums.shape[1]
                 )
-    round_sums(sums, (1 << first.bit_depth) - 1, out)
+    round_sums(sums, max(reference.peak() for reference in references), out)
     return out

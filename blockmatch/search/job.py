@@ -60,7 +60,7 @@ class Job:
 
     def kind(self, subpel: int = 1) -> Kind:
         bits = self.current.bit_depth
-        if bits > NARROW_BITS and self.high.bit_length() + (subpel > 1) <= NARROW_BITS:  # filters overshoot
+        if bits == 16 and self.high.bit_length() <= NARROW_BITS:
             bits = NARROW_BITS
         return kind_for(self.settings.block, self.settings.cost, bits, subpel)
 

@@ -62,7 +62,7 @@ class PreparedFrame:
         pad(self.samples, self.width, self.height, self.margin, self.stride, self.rows, planes)
         if subpel > 1:
             kind = kind_for(16, "ssd", 8 * planes.itemsize, subpel)  # only the depth and the steps matter
-            interpolate(kind, planes, self.phase_length, self.stride, self.rows, (1 << self.bit_depth) - 1)
+            interpolate(kind, planes, self.phase_length, self.stride, self.rows, self.peak())
         return planes
 
     def coarse(self, shift: int) -> np.ndarray:
@@ -74,6 +74,10 @@ class PreparedFrame:
             return level
 
         return self.derived(("coarse", shift), build)
+
+    def peak(self) -> int:
+        """What predictions are clipped to. At 16 bits it follows the data, which may be unlabelled 10-bit."""
+        return (1 << (self.bit_depth if self.bit_depth < 16 else max(8, self.extremes()[1].bit_length()))) - 1
 
     def extremes(self) -> tuple[int, int]:
         """Limits on the samples: measured for 16-bit storage, which data seldom fill."""

@@ -47,7 +47,9 @@ def add_mix(field: MotionField, jobs: Sequence[Job]) -> None:
             )
             for number, (job, start) in enumerate(zip(jobs, starts, strict=True))
         )
-        picks, shares, gains = _best_mixes(atoms, targets, settings.mix, (1 << field.bit_depth) - 1)
+        picks, shares, gains = _best_mixes(
+            atoms, targets, settings.mix, max(job.reference.peak() for job in jobs)
+        )
         entries[blocks[gains]] = np.take_along_axis(pools, picks[..., None], axis=1)[gains]
         weights[blocks[gains]] = shares[gains]
         return comparisons

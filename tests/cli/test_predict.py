@@ -128,6 +128,7 @@ def test_ctrl_c_prints_the_summary_so_far_and_leaves_no_file(tmp_path):
     process = subprocess.Popen(
         [*COMMAND, "predict", "-", "--json", "--csv", tmp_path / "a.csv"],
         stdin=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
         stdout=subprocess.PIPE,
     )
     process.stdin.write(b"YUV4MPEG2 W100 H72 F25:1 Cmono\n")
