@@ -3,7 +3,6 @@
 import argparse
 import datetime
 import importlib
-import itertools
 import os
 import platform
 import sys
@@ -40,9 +39,10 @@ def _cell(value: Any) -> str:
 
 
 def _tables(rows: list[Row]) -> str:
-    """Neighbouring rows with the same keys form one table."""
+    """Rows with the same keys form one table."""
     tables = []
-    for keys, group in itertools.groupby(rows, tuple):
+    for keys in dict.fromkeys(map(tuple, rows)):
+        group = [each for each in rows if tuple(each) == keys]
         lines = [keys, ["---"] * len(keys), *([_cell(value) for value in each.values()] for each in group)]
         tables.append("\n".join(f"| {' | '.join(line)} |" for line in lines))
     return "\n\n".join(tables)
