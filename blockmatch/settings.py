@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 COSTS = ("ssd", "sad", "satd", "fractional", "median", "dtw")
 DIRECTIONS = ("previous", "next", "both")
-BASELINES = ("exact", "full", "none")
 MAX_REFS = 16
 MAX_MIX = 8
 MAX_BLOCK_DIMS = 256

@@ -58,6 +58,11 @@ class Job:
     def with_ceilings(self, ceilings: np.ndarray) -> "Job":
         return Job(self.current, self.reference, self.settings, ceilings, self.context, self.work)
 
+    @property
+    def extra_bits(self) -> int:
+        """How many bits beyond 8 the two frames' samples use."""
+        return max(0, self.high.bit_length() - 8)
+
     def kind(self, subpel: int = 1) -> Kind:
         bits = self.current.bit_depth
         if bits == 16 and self.high.bit_length() <= NARROW_BITS:
@@ -77,7 +82,7 @@ class Job:
     def unit_cost(self) -> float:
         """The cost of being off by one 8-bit level on every pixel, the samples' range counting as 8 bits."""
         cost, block = self.settings.cost, self.settings.block
-        level = 1 << max(0, self.high.bit_length() - 8)
+        level = 1 << self.extra_bits
         terms = 1 if cost == "median" else block**1.5 if cost == "dtw" else block**2
         power = 2 if cost == "ssd" else 0.5 if cost == "fractional" else 1
         return terms * level**power * COST_UNITS.get(cost, 1)

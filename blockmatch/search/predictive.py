@@ -26,5 +26,4 @@ def polish(job: Job, matches: np.ndarray) -> None:
 
 
 def _coarse_level(job: Job) -> tuple[np.ndarray, int]:
-    shift = max(0, job.high.bit_length() - 8)
-    return job.reference.coarse(shift), shift
+    return job.reference.coarse(job.extra_bits), job.extra_bits

@@ -1,12 +1,13 @@
 """The index that SRS and exact search share: a frame's projected positions and their boxes."""
 
+import math
 import threading
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 import numpy as np
 
-from blockmatch.kernels.boxes import PAIR_LENGTH, box_groups
+from blockmatch.kernels.boxes import PAIR_LENGTH, box_groups, parents
 from blockmatch.kernels.clock import work_clock
 from blockmatch.kernels.projection import CELLS, TILE, Projection
 from blockmatch.kernels.pruned import Rule, mark_groups, scan_pruned
@@ -88,8 +89,8 @@ class _Index:
 
     def __init__(self, projection: Projection) -> None:
         self.projection = projection
-        rows, cols = _group_grid(projection)
-        nodes = rows * cols + -(-rows // TILE) * -(-cols // TILE)
+        rows, cols = _parent_grid(projection.tile_rows, projection.tile_cols)
+        nodes = rows * cols + math.prod(_parent_grid(rows, cols))
         self.boxes = aligned_empty(nodes * len(projection.pair_offsets) * PAIR_LENGTH, np.int32)
         self.is_built = np.zeros((rows, cols), bool)
         self._lock = threading.Lock()
@@ -107,8 +108,9 @@ class _Index:
             self.is_built |= needed
 
 
-def _group_grid(projection: Projection) -> tuple[int, int]:
-    return -(-projection.tile_rows // TILE), -(-projection.tile_cols // TILE)
+def _parent_grid(rows: int, cols: int) -> tuple[int, int]:
+    """The grid of groups over a grid of tiles, or of regions over groups."""
+    return parents(rows), parents(cols)
 
 
 def _in_parts(flags: np.ndarray) -> list[np.ndarray]:
@@ -119,7 +121,7 @@ def _in_parts(flags: np.ndarray) -> list[np.ndarray]:
 def project_all(job: Job, projector: Projector) -> Projection:
     projection = projector.create()
     if fill := projector.fill:
-        everything = np.ones(_group_grid(projection), bool)
+        everything = np.ones(_parent_grid(projection.tile_rows, projection.tile_cols), bool)
         job.share_out(lambda groups: fill(projection, groups), _in_parts(everything))
     return projection
 
@@ -140,7 +142,7 @@ def scan(job: Job, matches: np.ndarray, rule: Rule, projector: Projector, is_reg
     """Improve `matches` in place, through an index that the reference keeps for later frames."""
     started, kind, pair, ceilings = work_clock(), job.kind(), job.pair(), job.ceilings
     rows, cols, lead = tile_grid(job)
-    needed = np.zeros((-(-rows // TILE), -(-cols // TILE)), bool)
+    needed = np.zeros(_parent_grid(rows, cols), bool)
     if mark_groups(job.settings.block, pair, lead, rule, ceilings, matches, needed) == 0:
         return
     if is_regrouped:
