@@ -34,7 +34,9 @@ class Clip:
         self.paths = tuple(paths)
         self.rate: Fraction = reader.rate
         self.frame_count = reader.frame_count and max(0, min(reader.frame_count, stop) - start)
-        self.problems: list[str] = []  # what truncation or damage has cost; complete once the clip is closed
+        self.problems: list[str] = []  # what truncation or damage has cost so far
+        self.notes: list[str] = []  # what else bears on the results, such as a mapping of the samples
+        self._source_clip: Clip | None = None
         self._reader = reader
         self._release = weakref.finalize(self, reader.close)
         self._release.atexit = False  # another thread may still be decoding then
@@ -61,10 +63,19 @@ class Clip:
                 return self._ahead.pop()
             try:
                 with _errors_naming(self.name, bool(self.paths)):
-                    return next(self._frames)
+                    frame = next(self._frames)
             except BaseException:
                 self.close()
                 raise
+            self._ask_reader()
+            return frame
+
+    def _ask_reader(self) -> None:
+        if source := self._source_clip:
+            self.problems, self.notes = source.problems, source.notes
+        else:
+            self.problems[:] = (f"{self.name}: {line}" for line in self._reader.problems())
+            self.notes[:] = (f"{self.name}: {line}" for line in self._reader.notes())
 
     def close(self) -> None:
         """Release the clip's files and decoder threads."""
@@ -73,7 +84,7 @@ class Clip:
             self._ahead.clear()
             self._frames = iter(())
             if self._release.alive:
-                self.problems.extend(f"{self.name}: {line}" for line in self._reader.problems())
+                self._ask_reader()
                 self._release()
 
     def __enter__(self) -> Self:
@@ -136,7 +147,8 @@ def open_clip(
                 reader = SequenceReader(paths, bit_depth) if paths else _open_in_memory(source, bit_depth)
     clip = Clip(reader, name, paths, start, stop)
     if isinstance(source, Clip):
-        clip.paths, clip.rate, clip.problems = source.paths, source.rate, source.problems
+        clip.paths, clip.rate, clip._source_clip = source.paths, source.rate, source
+        clip._ask_reader()
     return clip
 
 

@@ -20,10 +20,17 @@ class Reader(ABC):
 
     @abstractmethod
     def frames(self, start: int, stop: int) -> Iterator[Frame]:
-        """Yield the frames numbered from `start` to `stop - 1`. Called once."""
+        """Yield the frames numbered from `start` to `stop - 1`. Called once.
+
+        Lost frames leave a gap in the numbers.
+        """
 
     def problems(self) -> list[str]:
         """Say what has been lost so far, one line for each kind of loss."""
+        return []
+
+    def notes(self) -> list[str]:
+        """Say what else a user must know to read the results rightly, such as how samples were mapped."""
         return []
 
     def close(self) -> None:  # noqa: B027 (most readers hold nothing)
