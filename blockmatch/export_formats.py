@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 from blockmatch.dense_flow import FLOW_SEARCH
 from blockmatch.io import vector_formats
 from blockmatch.io.csv_file import CsvFile
-from blockmatch.io.motion_writer import MotionRow, motion_row, write_motion
+from blockmatch.io.motion_writer import motion_row, write_motion
 from blockmatch.io.output_sets import FrameFiles, Target
 from blockmatch.motion.camera import Camera
 from blockmatch.motion.flow import flow_from_field
@@ -36,10 +37,6 @@ class Format(NamedTuple):
         return self.write is _write_frame_files
 
 
-def _npz_row(step: Step) -> MotionRow:
-    return motion_row(step.field, step.index, step.time, step.reference_frames)
-
-
 def _table(step: Step) -> np.ndarray:
     return vector_formats.vector_table(step.field, [index - step.index for index in step.reference_frames])
 
@@ -52,18 +49,15 @@ def _mv_extractor_file(step: Step) -> bytes:
     return vector_formats.npy_bytes(_table(step))
 
 
-def _flow(step: Step) -> np.ndarray:
-    return flow_from_field(step.field, step.frame, step.references[0].luma)
+def _flow_file(encode: Callable[[np.ndarray], bytes], step: Step) -> bytes | None:
+    """There is no flow into a next frame that was lost."""
+    return None if step.spans_loss else encode(flow_from_field(step.field, *step.lumas))
 
 
-def _flo_file(step: Step) -> bytes:
-    return vector_formats.flo_bytes(_flow(step))
-
-
-def _kitti_file(step: Step) -> bytes:
+def _kitti_bytes(flow: np.ndarray) -> bytes:
     from blockmatch.io.pictures import png_bytes
 
-    return png_bytes(vector_formats.kitti_samples(_flow(step)))
+    return png_bytes(vector_formats.kitti_samples(flow))
 
 
 def _camera_row(step: Step) -> dict[str, Any]:
@@ -104,7 +98,7 @@ def _write_frame_files(records: Records, target: Target, kind: Format) -> list[P
 
 # Where two formats share an ending, the first is the one that the ending picks.
 FORMATS = {
-    "npz": Format(".npz", _npz_row, _write_npz),
+    "npz": Format(".npz", motion_row, _write_npz),
     "ffmpeg-csv": Format(".csv", _ffmpeg_lines, _write_ffmpeg_csv),
     "mv-extractor": Format(
         ".npy",
@@ -112,7 +106,9 @@ FORMATS = {
         _write_frame_files,
         absent=vector_formats.npy_bytes(vector_formats.NO_VECTORS),
     ),
-    "flo": Format(".flo", _flo_file, _write_frame_files, FLOW_SEARCH, is_flow=True),
-    "kitti": Format(".png", _kitti_file, _write_frame_files, FLOW_SEARCH, is_flow=True),
+    "flo": Format(
+        ".flo", partial(_flow_file, vector_formats.flo_bytes), _write_frame_files, FLOW_SEARCH, is_flow=True
+    ),
+    "kitti": Format(".png", partial(_flow_file, _kitti_bytes), _write_frame_files, FLOW_SEARCH, is_flow=True),
     "camera": Format(".csv", _camera_row, _write_camera_csv, "motion"),
 }

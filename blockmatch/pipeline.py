@@ -178,7 +178,7 @@ class Run:
         predicted = predict_plane(references, field)
         error = mean_squared_error(current.frame.luma, predicted)
         return Step(
-            current.frame, tuple(each.frame for each in held), field, predicted, error, seconds, segment
+            (current.frame, *(each.frame for each in held)), field, predicted, error, seconds, segment
         )
 
     def _why_empty(self) -> str:

@@ -55,7 +55,10 @@ def plan_tasks(frames: Iterable[Held], settings: Settings, fixed: Held | None) -
         return _with_long_term(frames, settings)
     before = 2 if settings.forecast else 0 if settings.direction == "next" else settings.refs
     after = 0 if settings.direction == "previous" else settings.refs
-    return _against_neighbours(frames, before, after, 2 if settings.forecast else min(before, 1))
+    tasks = _against_neighbours(frames, before, after, 2 if settings.forecast else min(before, 1))
+    if settings.forecast:  # one frame's motion cannot be carried across a loss
+        return (task for task in tasks if task.current.frame.index - task.references[1].frame.index == 2)
+    return tasks
 
 
 def _against_fixed(frames: Iterable[Held], fixed: Held) -> Iterator[Task]:

@@ -13,6 +13,7 @@ from blockmatch.io.frame import Frame
 from blockmatch.io.motion_file import NO_FRAME, SavedMotion
 from blockmatch.motion.compensation import predict_plane
 from blockmatch.motion.quality import mean_squared_error
+from blockmatch.search.field import checked_field
 from blockmatch.search.prepared import PreparedFrame
 from blockmatch.step import Step
 
@@ -105,9 +106,13 @@ class Replay:
         if missing := [index for index in wanted if index not in held]:
             raise self._mismatch(f"it has no frame {missing[0]}")
         frames, prepared = zip(*(held[index] for index in wanted), strict=True)
-        field = self._saved[row]
-        predicted = predict_plane(prepared, field)
-        return Step(frame, frames, field, predicted, mean_squared_error(frame.luma, predicted), 0.0, 0)
+        if self._saved.digests is not None:
+            for each, digest in zip((frame, *frames), self._saved.digests[row], strict=False):
+                if each.digest != digest:
+                    raise self._mismatch(f"frame {each.index} is not the picture that they were found on")
+        field, _, subpel = checked_field(self._saved[row])
+        predicted = predict_plane(prepared, field, subpel)
+        return Step((frame, *frames), field, predicted, mean_squared_error(frame.luma, predicted), 0.0, 0)
 
     def _mismatch(self, cause: str) -> InputError:
         return InputError(f"{self.clip.name} does not fit the vectors in {self._saved.path}: {cause}")

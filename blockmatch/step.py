@@ -1,6 +1,6 @@
 """One predicted frame, and everything that can be read from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -11,9 +11,9 @@ from blockmatch.motion.camera import Camera, fit_camera
 from blockmatch.motion.compensation import predict_plane
 from blockmatch.motion.cuts import is_cut
 from blockmatch.motion.quality import bits_per_pixel, mean_squared_error, psnr_of_error, structural_similarity
-from blockmatch.search.field import MotionField
+from blockmatch.search.field import MotionField, checked_field
 from blockmatch.search.job import Context
-from blockmatch.search.prepared import PreparedFrame
+from blockmatch.search.prepared import PreparedFrame, read_only
 from blockmatch.search.stages import find_field
 from blockmatch.settings import resolve_settings
 
@@ -23,23 +23,37 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False, repr=False)
 class Step:
-    """The properties are worked out on first use."""
+    """The properties are worked out on first use. Its arrays are its own, so they are safe to change."""
 
-    source: Frame
-    references: tuple[Frame, ...]  # what `field.references` counts into
+    matched: tuple[Frame, ...]  # the frame and then its references, which other steps share
     field: MotionField
     predicted: np.ndarray
     mse: float
     seconds: float  # CPU time of the search, with index building and without decoding or compilation
     segment: int  # counts the changes of frame size or depth so far
+    notes: tuple[str, ...] = ()  # what bears on reading the results, such as a mapping of the samples
 
     @property
     def index(self) -> int:
-        return self.source.index
+        return self.matched[0].index
 
     @property
     def time(self) -> float:
-        return self.source.time
+        return self.matched[0].time
+
+    @property
+    def bit_depth(self) -> int:
+        return self.field.bit_depth
+
+    @cached_property
+    def source(self) -> Frame:
+        """The decoded frame."""
+        return _own_copy(self.matched[0])
+
+    @cached_property
+    def references(self) -> tuple[Frame, ...]:
+        """The decoded frames that `field.references` counts into."""
+        return tuple(map(_own_copy, self.matched[1:]))
 
     @property
     def frame(self) -> np.ndarray:
@@ -47,21 +61,31 @@ class Step:
         return self.source.luma
 
     @property
+    def lumas(self) -> tuple[np.ndarray, np.ndarray]:
+        """Read-only views of the frame and its nearest reference."""
+        return read_only(self.matched[0].luma), read_only(self.matched[1].luma)
+
+    @property
     def reference_frames(self) -> tuple[int, ...]:
-        return tuple(reference.index for reference in self.references)
+        return tuple(reference.index for reference in self.matched[1:])
+
+    @property
+    def spans_loss(self) -> bool:
+        """Whether frames were lost between this one and the neighbour that is its nearest reference."""
+        return self.field.settings.fixed_frame is None and abs(self.matched[1].index - self.index) > 1
 
     @property
     def psnr(self) -> float:
-        return psnr_of_error(self.mse, self.source.bit_depth)
+        return psnr_of_error(self.mse, self.bit_depth)
 
     @cached_property
     def still_mse(self) -> float:
         """The error with no motion: of the nearest reference as it is."""
-        return mean_squared_error(self.frame, self.references[0].luma)
+        return mean_squared_error(*self.lumas)
 
     @cached_property
     def ssim(self) -> float:
-        return structural_similarity(self.frame, self.predicted, self.source.bit_depth)
+        return structural_similarity(self.lumas[0], self.predicted, self.bit_depth)
 
     @cached_property
     def vector_bits_per_pixel(self) -> float:
@@ -70,23 +94,19 @@ class Step:
     @cached_property
     def cut(self) -> bool:
         """Whether the frame and its nearest reference show different scenes."""
-        return is_cut(*self._lumas, self.still_mse)
+        return is_cut(*self.lumas, self.still_mse)
 
     @cached_property
     def camera(self) -> Camera | None:
-        """The camera's motion between the frame and its nearest reference; None across a cut."""
-        return None if self.cut else fit_camera(self._nearest_field, self._lumas)
+        """The camera's motion between the frame and its nearest reference; None across a cut or a loss."""
+        return None if self.cut or self.spans_loss else fit_camera(self._nearest_field, self.lumas)
 
     @cached_property
     def foreground(self) -> "Foreground | None":
         """What moves unlike the camera, on this frame's pixels; None across a cut."""
         from blockmatch.motion.foreground import find_foreground
 
-        return find_foreground(self._nearest_field, self.camera, *self._lumas) if self.camera else None
-
-    @property
-    def _lumas(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.frame, self.references[0].luma
+        return find_foreground(self._nearest_field, self.camera, *self.lumas) if self.camera else None
 
     @cached_property
     def _nearest_field(self) -> MotionField:
@@ -98,18 +118,23 @@ class Step:
             "fast", block=settings.block, radius=settings.radius,
             direction="next" if settings.direction == "next" else None,
         )  # fmt: skip
-        current, reference = (PreparedFrame(luma, self.source.bit_depth, quick.block) for luma in self._lumas)
+        current, reference = (PreparedFrame(luma, self.bit_depth, quick.block) for luma in self.lumas)
         return find_field(current, [reference], quick, Context())
 
     def predicted_planes(self) -> tuple[np.ndarray, ...]:
         """The prediction in colour, laid out like `source.planes()`: chroma follows the luma's vectors."""
-        depth, block = self.source.bit_depth, self.field.settings.block
-        chroma = zip(*(reference.planes()[1:] for reference in self.references), strict=False)
+        depth, block = self.bit_depth, self.field.settings.block
+        field, _, subpel = checked_field(self.field)
+        chroma = zip(*(reference.planes()[1:] for reference in self.matched[1:]), strict=False)
         planes = (
-            predict_plane([PreparedFrame(each, depth, block) for each in plane], self.field)
+            predict_plane([PreparedFrame(each, depth, block) for each in plane], field, subpel)
             for plane in chroma
         )
         return (self.predicted, *planes)
 
     def __repr__(self) -> str:
         return f"<Step: frame {self.index}, {self.psnr:.2f} dB>"
+
+
+def _own_copy(frame: Frame) -> Frame:
+    return replace(frame, luma=frame.luma.copy())

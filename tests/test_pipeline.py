@@ -3,6 +3,7 @@ import threading
 import numpy as np
 import psutil
 import pytest
+from PIL import Image
 
 import blockmatch as bm
 from blockmatch.report.tally import Tally
@@ -131,3 +132,29 @@ def test_the_two_averages():
     assert (round(tally.psnr, 2), round(tally.as_dict()["mean_psnr"], 2)) == (31.10, 38.13)
     tally.add_error(0, 8)
     assert (round(tally.as_dict()["mean_psnr"], 2), tally.perfect_frames) == (38.13, 1)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_changing_a_step_affects_no_other(threads):
+    def spoilt(steps):
+        for step in steps:
+            yield step
+            for array in (step.frame, step.references[-1].luma, step.predicted, step.field.vectors):
+                array[:20] = 0
+
+    settings = {"preset": "fast", "refs": 2, "threads": threads}
+    assert outcome(spoilt(bm.predict(FRAMES, **settings))) == outcome(bm.predict(FRAMES, **settings))
+
+
+def test_motion_across_a_lost_frame_is_not_one_frames_motion(tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    for number, frame in enumerate(moving_texture(7)):
+        Image.fromarray(frame).save(folder / f"{number}.png")
+    (folder / "3.png").write_bytes(b"")
+    with pytest.warns(bm.DamageWarning):
+        steps = list(bm.predict(folder, preset="fast"))
+        forecasts = list(bm.predict(folder, preset="fast", forecast=True))
+        flows = bm.export(folder, tmp_path / "flow", format="flo")
+    assert [(step.index, step.reference_frames) for step in steps if step.camera is None] == [(4, (2,))]
+    assert [step.index for step in forecasts] == [2, 6]
+    assert [int(path.stem) for path in flows] == [0, 1, 4, 5]

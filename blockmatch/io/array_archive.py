@@ -3,7 +3,6 @@
 import contextlib
 import math
 import shutil
-import struct
 import tempfile
 import zipfile
 from collections.abc import Mapping
@@ -14,11 +13,9 @@ import numpy as np
 from numpy.lib import format as npy
 
 from blockmatch.errors import LimitError
-from blockmatch.memory import available_bytes
 
 _CHUNK = 1 << 18
 _MAPPED_FROM = 1 << 25  # bytes; smaller arrays are simply read
-_LOCAL_HEADER = struct.Struct("<26xHH")  # of a zip member: the lengths of its name and extra field
 
 
 class ArchiveWriter(contextlib.ExitStack):
@@ -62,30 +59,26 @@ def _new_member(archive: zipfile.ZipFile, name: str) -> IO[bytes]:
 
 
 def read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
-    """One array, once its size and checksum agree with its header. Large ones are mapped, not read."""
+    """One array, once its size and checksum agree with its header.
+
+    A large one is mapped from a nameless copy. Mapping the archive itself would crash whoever rewrites it.
+    """
     entry = archive.getinfo(f"{name}.npy")
     with archive.open(entry) as member:
         read_header = (
             npy.read_array_header_1_0 if npy.read_magic(member) == (1, 0) else npy.read_array_header_2_0
         )
         shape, is_fortran, dtype = read_header(member)
-        header_size = member.tell()
         if dtype.hasobject:
             raise ValueError(f"{name} holds pickled objects, which are never loaded")
-        if header_size + math.prod(shape) * dtype.itemsize != entry.file_size:
+        if member.tell() + math.prod(shape) * dtype.itemsize != entry.file_size:
             raise ValueError(f"{name} does not have the size that its header states")
-        is_large = entry.file_size >= _MAPPED_FROM
-        if not is_large or entry.compress_type != zipfile.ZIP_STORED:
-            if is_large and entry.file_size > available_bytes():
-                raise LimitError(
-                    f"{name} unpacks to {entry.file_size / 1e9:.1f} GB, more than the free memory"
-                )
+        if entry.file_size < _MAPPED_FROM:
             member.seek(0)
             return npy.read_array(member, allow_pickle=False)
-        while member.read(_CHUNK):  # reaching the end tests the checksum
-            pass
-    with Path(str(archive.filename)).open("rb") as file:
-        file.seek(entry.header_offset)
-        lengths = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))
-        offset = file.tell() + sum(lengths) + header_size
-        return np.memmap(file, dtype, "r", offset, shape, "F" if is_fortran else "C")
+        if entry.file_size > shutil.disk_usage(folder := tempfile.gettempdir()).free:
+            raise LimitError(f"{name} takes {entry.file_size / 1e9:.1f} GB, more than is free in {folder}")
+        with tempfile.TemporaryFile() as copy:
+            shutil.copyfileobj(member, copy, _CHUNK)  # reaching the end tests the checksum
+            copy.flush()
+            return np.memmap(copy, dtype, "r", 0, shape, "F" if is_fortran else "C")

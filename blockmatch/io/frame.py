@@ -1,7 +1,9 @@
 """One frame of a clip: luma at once, colour on demand."""
 
+import zlib
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -80,6 +82,11 @@ class Frame:
         samples, depth = as_samples(array, bit_depth)
         picture = ArrayPicture(samples.copy(), depth)
         return cls(index, time, duration, as_luma(picture.samples, depth)[0], depth, picture)
+
+    @cached_property
+    def digest(self) -> int:
+        """The CRC-32 of the luma, by which saved motion knows its own frames."""
+        return zlib.crc32(self.luma)
 
     def rgb(self) -> np.ndarray:
         """Return a new (H, W, 3) uint8 picture for display."""

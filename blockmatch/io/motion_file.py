@@ -25,9 +25,10 @@ from blockmatch.settings import SETTING_NAMES, Settings
 if TYPE_CHECKING:
     from blockmatch.step import Step
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 NO_FRAME = -1  # pads `reference_frames`
 
+_OPTIONAL = ("cuts", "digests")  # version 1 has neither
 _FARTHEST = 2**20  # pixels; no search goes so far
 _HEAVIEST = 2**24
 _CHECKED_AT_ONCE = 2**22  # values
@@ -70,6 +71,8 @@ def _rules(settings: Settings, frame_shape: tuple[int, int]) -> dict[str, _Rule]
         "costs": _Rule(grid, "iuf", 0),
         "references": _Rule(grid, "iu", 0, columns - 1),
         "confidence": _Rule(grid, "iuf", 0, 1),
+        "cuts": _Rule((), "b", 0),
+        "digests": _Rule((1 + columns,), "iu", 0),
     }
     if further:
         rules["mix_vectors"] = rules["vectors"]._replace(row=(further, *grid, 2))
@@ -94,6 +97,7 @@ class SavedMotion(Sequence[MotionField]):
         self.frames, self.times = arrays["frames"], arrays["times"]
         self.vectors, self.costs, self.confidence = arrays["vectors"], arrays["costs"], arrays["confidence"]
         self.references, self.reference_frames = arrays["references"], arrays["reference_frames"]
+        self.cuts, self.digests = arrays.get("cuts"), arrays.get("digests")
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -149,6 +153,10 @@ def load(path: PathLike) -> SavedMotion:
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({cause_of(error)})") from error
     except _DAMAGE as error:
+        if (suffix := Path(path).suffix.lower()) in (".csv", ".npy", ".flo", ".png"):
+            raise InputError(
+                f"{path}: a {suffix} file cannot be read back as motion; export to a .npz file instead"
+            ) from error
         raise InputError(f"{path}: is damaged, or is not a motion file ({cause_of(error)})") from error
 
 
@@ -185,6 +193,8 @@ def _checked_arrays(archive: zipfile.ZipFile, rules: dict[str, _Rule]) -> dict[s
     count = _array(archive, "frames", None, "iu").size
     if count == 0:
         raise InputError("holds no frames")
+    absent = {name for name in _OPTIONAL if f"{name}.npy" not in archive.namelist()}
+    rules = {name: rule for name, rule in rules.items() if name not in absent}
     arrays = {name: _array(archive, name, (count, *rule.row), rule.kinds) for name, rule in rules.items()}
     at_once = max(1, _CHECKED_AT_ONCE // math.prod(rules["vectors"].row))
     for start in range(0, count, at_once):

@@ -2,17 +2,19 @@
 
 import itertools
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from blockmatch.io.array_archive import ArchiveWriter
 from blockmatch.io.motion_file import FORMAT_VERSION, NO_FRAME, reference_columns
 from blockmatch.io.output_sets import SegmentFiles, Target
-from blockmatch.search.field import MotionField
 from blockmatch.settings import Settings
+
+if TYPE_CHECKING:
+    from blockmatch.step import Step
 
 
 class MotionRow(NamedTuple):
@@ -24,16 +26,19 @@ class MotionRow(NamedTuple):
     arrays: dict[str, np.ndarray]
 
 
-def motion_row(field: MotionField, index: int, time: float, reference_frames: Sequence[int]) -> MotionRow:
-    padding = [NO_FRAME] * (reference_columns(field.settings) - len(reference_frames))
+def motion_row(step: "Step") -> MotionRow:
+    field = step.field
+    unused = reference_columns(field.settings) - len(step.reference_frames)
     arrays = {
-        "frames": np.array(index, np.int64),
-        "times": np.array(time, np.float64),
-        "reference_frames": np.array([*reference_frames, *padding], np.int64),
+        "frames": np.array(step.index, np.int64),
+        "times": np.array(step.time, np.float64),
+        "reference_frames": np.array([*step.reference_frames, *[NO_FRAME] * unused], np.int64),
         "vectors": field.vectors,
         "costs": field.costs,
         "references": field.references.astype(np.int8),
         "confidence": field.confidence,
+        "cuts": np.array(step.cut),
+        "digests": np.array([*(frame.digest for frame in step.matched), *[0] * unused], np.uint32),
     }
     if mix := field.mix:
         arrays["mix_vectors"], arrays["mix_weights"] = mix.vectors, mix.weights

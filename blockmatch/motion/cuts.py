@@ -8,7 +8,7 @@ import numpy as np
 from blockmatch.kernels.thumbnail import MID_GREY, bar_depth, cell_means, detail_of, least_variance
 from blockmatch.search.field import MotionField
 from blockmatch.search.job import Context
-from blockmatch.search.prepared import PreparedFrame, read_only_flat
+from blockmatch.search.prepared import PreparedFrame, read_only
 from blockmatch.search.stages import find_field
 from blockmatch.settings import Settings
 
@@ -27,7 +27,7 @@ _SEARCHES = tuple(Settings(method=method, overlap=8, radius=32) for method in ("
 
 def is_cut(current: np.ndarray, reference: np.ndarray, still_mse: float) -> bool:
     """Whether no motion or change of exposure relates two frames, which differ by `still_mse` as they are."""
-    lumas = [read_only_flat(luma).reshape(luma.shape) for luma in (current, reference)]
+    lumas = [read_only(luma) for luma in (current, reference)]
     if still_mse <= _SMALL_CHANGE * least_variance(*lumas):
         return False
     means = [cell_means(luma, _ROWS, _COLS) for luma in lumas]

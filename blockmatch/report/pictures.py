@@ -50,7 +50,7 @@ def take_pictures(
 
 def picture_set(steps: Sequence[Step], labels: Sequence[str]) -> dict[str, Any]:
     """One frame, and each step's prediction of it."""
-    real, peak = steps[0].frame, (1 << steps[0].source.bit_depth) - 1
+    real, peak = steps[0].frame, (1 << steps[0].bit_depth) - 1
     white = _WHITE_ERROR * math.sqrt(min(step.mse for step in steps))
     gain = max((each for each in _ERROR_GAINS if each * white <= peak), default=1)
     return {

@@ -64,7 +64,7 @@ class ResidualCoder:
 
     def add(self, step: Step) -> CodedFrame:
         """Code one frame, then learn from it."""
-        depth, (height, width) = step.source.bit_depth, step.frame.shape
+        depth, (height, width) = step.bit_depth, step.frame.shape
         real, predicted, inside = (
             _patches(each) for each in (step.frame, step.predicted, np.ones_like(step.frame))
         )

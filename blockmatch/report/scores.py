@@ -27,7 +27,7 @@ def score_frame(step: Step, exact_costs: np.ndarray, still_mse: float = math.nan
     ratios = np.append(ratios, np.ones(np.count_nonzero(costs[best == 0] == 0)))
     within_c = np.count_nonzero(ratios <= settings.srs_plan().c) if settings.is_srs else 0
     return (
-        *(step.index, step.source.bit_depth, step.mse, still_mse, step.seconds, field.work.build_seconds),
+        *(step.index, step.bit_depth, step.mse, still_mse, step.seconds, field.work.build_seconds),
         *(field.work.comparisons, costs.size, step.vector_bits_per_pixel, field.work.index_bytes),
         *(np.count_nonzero(costs <= best), within_c, ratios.size, ratios.sum(), ratios.max(initial=0)),
     )

@@ -51,7 +51,7 @@ class Summary:
         """The heavy part of `add`, for a worker thread."""
         first, ssims = steps[0], []
         if self._extras.ssim:
-            still = structural_similarity(first.frame, first.references[0].luma, first.source.bit_depth)
+            still = structural_similarity(*first.lumas, first.bit_depth)
             ssims = [*(step.ssim for step in steps), still]
         return Scored(steps, _frame_row(steps, self._extras), ssims)
 
@@ -61,7 +61,7 @@ class Summary:
         first = steps[0]
         for tally, step in zip(self._tallies, steps, strict=False):
             tally.add(step)
-        self._tallies[-1].add_error(first.still_mse, first.source.bit_depth)
+        self._tallies[-1].add_error(first.still_mse, first.bit_depth)
         for number, value in enumerate(ssims):
             self._ssim_totals[number] += value
         if first.cut:  # listed by the first frame of the new scene
@@ -133,7 +133,7 @@ def _frame_row(steps: Sequence[Step], extras: Extras) -> dict[str, Any]:
         "ms": round(1000 * step.seconds, 3),
         "comparisons_per_block": step.field.comparisons_per_block,
         "vector_bits_per_pixel": step.vector_bits_per_pixel,
-        "none_psnr": psnr_of_error(step.still_mse, step.source.bit_depth),
+        "none_psnr": psnr_of_error(step.still_mse, step.bit_depth),
         "cut": int(step.cut),
         "segment": step.segment,
     }
@@ -148,4 +148,4 @@ def _frame_row(steps: Sequence[Step], extras: Extras) -> dict[str, Any]:
         found = step.foreground
         row["foreground_share"] = float(found.mask.mean()) if found else None
         row["foreground_boxes"] = [list(map(int, box)) for box in found.boxes] if found else None
-    return row
+    return row | {"reference": step.reference_frames[0]}

@@ -47,7 +47,7 @@ class Tally:
             self.perfect_frames += 1
 
     def add(self, step: Step) -> None:
-        self.add_error(step.mse, step.source.bit_depth)
+        self.add_error(step.mse, step.bit_depth)
         self.seconds += step.seconds
         self.comparisons += step.field.work.comparisons
         self.blocks += step.field.costs.size

@@ -16,11 +16,15 @@ Derived = TypeVar("Derived")
 _SPARE = 64  # samples after the last row, for vector loads that run over
 
 
+def read_only(array: np.ndarray) -> np.ndarray:
+    view = array.view()
+    view.setflags(write=False)
+    return view
+
+
 def read_only_flat(array: np.ndarray) -> np.ndarray:
     """Kernels always get inputs read-only, or numba would compile a variant for each kind."""
-    flat = array.ravel()
-    flat.setflags(write=False)
-    return flat
+    return read_only(array.ravel())
 
 
 class PreparedFrame:

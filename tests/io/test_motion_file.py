@@ -40,6 +40,7 @@ def test_a_version_1_file_still_opens():
     assert (saved.frame_shape, saved.bit_depth, saved.settings.method) == ((40, 56), 8, "exact")
     assert saved[-1].vectors[0, 1].tolist() == [-3, 2]
     assert saved[-1].confidence[0, 1] > 0.9
+    assert saved.cuts is saved.digests is None
     for step in saved.steps(old_clip()):
         assert (step.predicted[:16, 16:48] == step.frame[:16, 16:48]).all()
 
@@ -115,7 +116,7 @@ def test_large_arrays_are_mapped_and_still_checked(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"format_version": 2, "vectors": None}, "version 2, newer .* upgrade"),
+        ({"format_version": 3, "vectors": None}, "version 3, newer .* upgrade"),
         ({"format_version": None}, "has no format_version"),
         ({"vectors": lambda array: array[:, :2]}, "vectors has the shape"),
         ({"vectors": lambda array: array * np.nan}, "vectors holds the impossible value nan"),
@@ -167,11 +168,43 @@ def test_any_damage_is_refused_or_harmless(tmp_path, place, flip):
 
 
 def test_other_things_are_refused(tmp_path):
+    (tmp_path / "a.csv").write_text("framenum,source\n")
     for path, cause in [
         (tmp_path / "none.npz", "cannot be read"),
         (tmp_path, "cannot be read"),
         (__file__, "not a motion file"),
+        (tmp_path / "a.csv", "export to a .npz"),
         (3, "expected the path"),
     ]:
         with pytest.raises(bm.InputError, match=cause):
             bm.load(path)
+
+
+def test_a_mapped_file_can_be_saved_over_from_its_own_arrays(tmp_path, monkeypatch):
+    monkeypatch.setattr(array_archive, "_MAPPED_FROM", 300)
+    saved = bm.load(path := changed_copy(tmp_path / "a.npz"))
+    changed_copy(path, costs=saved.costs, vectors=saved.vectors)
+    assert np.array_equal(bm.load(path).vectors, bm.load(VERSION_1).vectors)
+    path.write_bytes(b"")
+    assert np.array_equal(saved.vectors, bm.load(VERSION_1).vectors)
+
+
+def test_edited_vectors_replay_as_they_compensate(tmp_path):
+    saved = bm.load(changed_copy(tmp_path / "a.npz", vectors=lambda vectors: vectors + 0.5))
+    step = next(saved.steps(old_clip()))
+    assert np.array_equal(step.predicted, bm.compensate(old_clip()[0], saved[0]))
+    assert not np.array_equal(step.predicted, next(bm.load(VERSION_1).steps(old_clip())).predicted)
+
+
+@pytest.mark.parametrize("changed", [0, 2])
+def test_another_clip_of_the_same_size_and_length_is_refused(tmp_path, changed):
+    clip = moving_texture(3)
+    saved = bm.load(bm.export(clip, tmp_path / "a.npz", preset="fast")[0])
+    clip[changed, 5, 5] ^= 1
+    with pytest.raises(bm.InputError, match=f"frame {changed} is not the picture"):
+        list(saved.steps(clip))
+
+
+def test_cuts_are_stored(tmp_path):
+    clip = [*moving_texture(2), texture(seed=5)]
+    assert bm.load(bm.export(clip, tmp_path / "a.npz", preset="fast")[0]).cuts.tolist() == [False, True]
