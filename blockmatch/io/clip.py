@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypedDict
 
 import numpy as np
 
@@ -21,6 +21,19 @@ from blockmatch.luma import check_bit_depth, check_frame_size
 
 Source = str | os.PathLike[str] | np.ndarray | Iterable[Any]
 FrameRange = slice | tuple[int, int | None] | range | str
+
+
+class Reading(TypedDict, total=False):
+    """The options that say what to read from a source. `open_clip` describes them."""
+
+    frames: FrameRange | None
+    stream: int | None
+    size: tuple[int, int] | str | None
+    pixel_format: str | None
+    bit_depth: int | None
+    channel: int | None
+    series: int | str | None
+    plane: int | None
 
 
 class Clip:
@@ -102,6 +115,9 @@ def open_clip(
     size: tuple[int, int] | str | None = None,
     pixel_format: str | None = None,
     bit_depth: int | None = None,
+    channel: int | None = None,
+    series: int | str | None = None,
+    plane: int | None = None,
     threads: int | None = None,
 ) -> Clip:
     """Open a video, an image stack, a folder or pattern of images, or frames in memory.
@@ -118,6 +134,8 @@ def open_clip(
     """
     start, stop = parse_frames(frames)
     check_bit_depth(bit_depth)
+    if channel or series or plane:
+        raise SettingsError("this input has no channels, series or planes to choose from")
     _check_whole_number("stream", stream, 0)
     _check_whole_number("threads", threads, 1)
     if isinstance(source, list | tuple) and len(source) == 1 and _is_path(source[0]):

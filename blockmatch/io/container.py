@@ -10,6 +10,7 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from blockmatch.errors import InputError, SettingsError
+from blockmatch.io.jpeg import jpeg_shape
 from blockmatch.io.reader import DEFAULT_RATE, cause_of
 from blockmatch.luma import MAX_PIXELS, check_frame_size
 
@@ -78,11 +79,12 @@ def check_image_size(path: Path) -> None:
     """Apply the size limit to the header of a common still image."""
     # Pillow's own `open` would refuse the largest without giving their size.
     from PIL.BmpImagePlugin import BmpImageFile
-    from PIL.JpegImagePlugin import JpegImageFile
     from PIL.PngImagePlugin import PngImageFile
     from PIL.PpmImagePlugin import PpmImageFile
 
-    for header in (PngImageFile, JpegImageFile, BmpImageFile, PpmImageFile):
+    with path.open("rb") as file:  # Pillow's JPEG class refuses them too
+        check_frame_size(*jpeg_shape(file.read(1 << 24)) or (0, 0))
+    for header in (PngImageFile, BmpImageFile, PpmImageFile):
         try:
             with header(path) as image:
                 width, height = image.size

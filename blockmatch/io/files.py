@@ -2,23 +2,54 @@
 
 import glob
 import re
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from blockmatch.errors import InputError, LimitError, SettingsError
 from blockmatch.io.arrays import NpyReader
 from blockmatch.io.frame import Frame
+from blockmatch.io.jpeg import is_unfinished_jpeg
 from blockmatch.io.reader import Reader, cause_of, list_some
 
 IMAGE_SUFFIXES = frozenset(
     {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".avif", ".qoi"}
     | {".pbm", ".pgm", ".ppm", ".pnm", ".pam", ".dpx", ".exr", ".j2k", ".jp2", ".sgi", ".tga"}
 )
+VIDEO_SUFFIXES = frozenset(
+    {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".y4m", ".mxf", ".wmv", ".asf", ".flv", ".ogv", ".3gp"}
+    | {".mpg", ".mpeg", ".m2v", ".vob", ".ts", ".mts", ".m2ts", ".dv", ".nut", ".ivf", ".cine", ".mjpeg"}
+    | {".h264", ".264", ".h265", ".265", ".hevc", ".apng"}
+)
 RAW_SUFFIXES = frozenset({".yuv", ".rgb"})
 
 _TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+
+
+def find_clips(inputs: Sequence[str]) -> list[str | list[str]]:
+    """Turn a command's inputs into one source for `open_clip` per clip.
+
+    A folder or pattern of videos becomes those videos. Still images given together are one clip.
+    """
+    if len(inputs) > 1 and all(Path(each).suffix.lower() in IMAGE_SUFFIXES for each in inputs):
+        first = Path(inputs[0])
+        if first.exists() and not _has_several_frames(first):
+            return [list(inputs)]
+    clips: list[str | list[str]] = []
+    for each in inputs:
+        videos = [path for path in Path(each).glob("*") if path.suffix.lower() in VIDEO_SUFFIXES]
+        clips += [str(path) for path in sorted(videos, key=_natural_order)] or [each]
+    return clips
+
+
+def _has_several_frames(path: Path) -> bool:
+    with (
+        suppress(InputError, OSError),
+        closing(open_file(path, stream=None, bit_depth=None, threads=1, still=True)) as reader,
+    ):
+        return len(list(reader.frames(0, 2))) > 1
+    return False  # reading it again reports the fault
 
 
 def find_images(path: Path) -> list[Path]:
@@ -81,15 +112,6 @@ def open_file(
     return WebpReader(path, bit_depth) if animated_webp else TiffReader(path, bit_depth)
 
 
-def _is_unfinished_jpeg(data: bytes) -> bool:
-    """Whether the end marker is missing, in which case FFmpeg makes up the rest in silence."""
-    position = 2
-    # Step over the header's segments up to the scan, since a thumbnail among them has its own end marker.
-    while data[position : position + 1] == b"\xff" and data[position + 1 : position + 2] != b"\xda":
-        position += 2 + int.from_bytes(data[position + 2 : position + 4], "big")
-    return data.startswith(b"\xff\xda", position) and data.find(b"\xff\xd9", position) < 0
-
-
 class SequenceReader(Reader):
     """Image files, one frame each. An unreadable one is left out, and the others keep their numbers."""
 
@@ -123,7 +145,7 @@ class SequenceReader(Reader):
             frames = list(image.frames(0, 1 if jpeg else 2))
             if not frames:
                 raise InputError("; ".join(image.problems()))
-            if image.problems() or (jpeg and _is_unfinished_jpeg(path.read_bytes())):
+            if image.problems() or (jpeg and is_unfinished_jpeg(path.read_bytes())):
                 self._damaged.append(path.name)
             return frames
 
