@@ -86,7 +86,7 @@ class Frame:
     @cached_property
     def digest(self) -> int:
         """The CRC-32 of the luma, by which saved motion knows its own frames."""
-        return zlib.crc32(self.luma)
+        return zlib.crc32(self.luma.data)
 
     def rgb(self) -> np.ndarray:
         """Return a new (H, W, 3) uint8 picture for display."""
