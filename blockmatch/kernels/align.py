@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from blockmatch.kernels.floats import LANES, blend, fused, store_totals
+from blockmatch.kernels.floats import LANES, blend, mul_add, store_totals
 from blockmatch.kernels.jit import inlined, lean_kernel
 from blockmatch.kernels.simd import F32, I32, Code, Memory, Value, Variable, stack_array, vector_code
 
@@ -32,7 +32,7 @@ def _add_up(
         e = blend(a, b, down) - line(current, here)
         factors = (gx, 1.0), (gy, 1.0), (e, 1.0), (gx, gx), (gx, gy), (gy, gy), (gx, e), (gy, e), (e, e)
         for total, (first, second) in zip(totals, factors, strict=True):
-            total.value = fused(first, second, total.value)
+            total.value = mul_add(first, second, total.value)
     store_totals(sums, 0, [total.value for total in totals])
 
 

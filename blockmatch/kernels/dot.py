@@ -4,16 +4,12 @@ import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
-import llvmlite.binding as llvm
 from llvmlite import ir
-from numba.core.registry import cpu_target
 
+from blockmatch.kernels.internals import has_x86_feature
 from blockmatch.kernels.simd import I16, I32, I64, Value, join
 
-_PROBE = """
-define <32 x i16> @probe(<32 x i16> %a) { %b = call <32 x i16> @llvm.abs.v32i16(<32 x i16> %a, i1 0)
-                                         ret <32 x i16> %b }
-"""
+_FEATURE_FOR_BITS = {512: "avx512bw", 256: "avx2", 128: "ssse3"}  # AVX alone widens only floats
 _X86_NAMES = {
     "pmaddwd": {128: "sse2.pmadd.wd", 256: "avx2.pmadd.wd", 512: "avx512.pmaddw.d.512"},
     "pmaddubsw": {128: "ssse3.pmadd.ub.sw.128", 256: "avx2.pmadd.ub.sw", 512: "avx512.pmaddubs.w.512"},
@@ -28,14 +24,9 @@ class Cpu(NamedTuple):
 
 @functools.cache
 def target_cpu() -> Cpu:
-    """What numba compiles for. A CPU name implies features, so ask LLVM what it emits."""
-    codegen = cpu_target.target_context.codegen()
-    assembly = codegen._tm.emit_assembly(llvm.parse_assembly(_PROBE))
-    if "pabsw" not in assembly:
-        return Cpu(0, False)
-    bits = 512 if "zmm" in assembly else 256 if "ymm" in assembly else 128
-    needed = "+avx512vnni" if bits == 512 else "+avxvnni"
-    return Cpu(bits, needed in codegen.magic_tuple()[2].split(","))
+    """What numba compiles for."""
+    bits = next((bits for bits, feature in _FEATURE_FOR_BITS.items() if has_x86_feature(feature)), 0)
+    return Cpu(bits, has_x86_feature("avx512vnni" if bits == 512 else "avxvnni"))
 
 
 def _native(name: str, result: ir.IntType, a: Value, b: Value, portable: Callable[[], Value]) -> Value:

@@ -7,17 +7,13 @@ from blockmatch.kernels.simd import F32, Code, Memory, Value
 LANES = 16
 
 
-def _intrinsic(name: str, value: Value, *others: Any) -> Value:
-    return value.call(f"llvm.{name}.v{value.lanes}f32", *others)
-
-
-def fused(a: Value, b: Any, c: Any) -> Value:
-    """a * b + c, in one instruction where the CPU has it."""
-    return _intrinsic("fmuladd", a, b, c)
+def mul_add(a: Value, b: Any, c: Any) -> Value:
+    """Never fused into one rounding: CPUs without that instruction would give other results."""
+    return a * b + c
 
 
 def blend(a: Value, b: Value, share: Any) -> Value:
-    return fused(b - a, share, a)
+    return mul_add(b - a, share, a)
 
 
 def over(numerator: Any, denominator: Value) -> Value:
@@ -25,7 +21,7 @@ def over(numerator: Any, denominator: Value) -> Value:
 
 
 def root(value: Value) -> Value:
-    return _intrinsic("sqrt", value)
+    return value.call(f"llvm.sqrt.v{value.lanes}f32")
 
 
 def below(a: Value, b: Any) -> Value:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockmatch.kernels.floats import blend, fused, over, store_totals
+from blockmatch.kernels.floats import blend, mul_add, over, store_totals
 from blockmatch.kernels.jit import inlined, lean_kernel
 from blockmatch.kernels.pyramid import MARGIN, Shape, address
 from blockmatch.kernels.simd import Code, Memory, Value, stack_array, vector_code
@@ -57,7 +57,7 @@ class _Fit(NamedTuple):
 def _dot(a: list[Value], b: list[Value]) -> Value:
     halves = [a[0] * b[0], a[1] * b[1]]
     for row in range(2, SIDE):
-        halves[row % 2] = fused(a[row], b[row], halves[row % 2])
+        halves[row % 2] = mul_add(a[row], b[row], halves[row % 2])
     return halves[0] + halves[1]
 
 
@@ -212,9 +212,9 @@ def _vote(
     first: Memory, at: Value, second: Memory, there: Value, pitch: Value, across: Value, down: Value,
 ) -> None:  # fmt: skip
     for row, error in enumerate(_errors(first, at, second, there, pitch, across, down)):
-        weight, to = over(1.0, fused(error, error, 1.0)), at + pitch * row
-        us.store(to, fused(weight, u, us.load(to, SIDE)))
-        vs.store(to, fused(weight, v, vs.load(to, SIDE)))
+        weight, to = over(1.0, mul_add(error, error, 1.0)), at + pitch * row
+        us.store(to, mul_add(weight, u, us.load(to, SIDE)))
+        vs.store(to, mul_add(weight, v, vs.load(to, SIDE)))
         weights.store(to, weights.load(to, SIDE) + weight)
 
 

@@ -7,11 +7,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from blockmatch.kernels.boxes import near_boxes, near_positions, node_at
 from blockmatch.kernels.cost import STAGED_LENGTH
 from blockmatch.kernels.full import scan_rectangle
+from blockmatch.kernels.internals import trailing_zeros
 from blockmatch.kernels.jit import inlined, lean_kernel
 from blockmatch.kernels.keys import keep_smallest, sort_keys
 from blockmatch.kernels.kind import Kind

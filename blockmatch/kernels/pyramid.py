@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockmatch.kernels.floats import LANES, blend, fused
+from blockmatch.kernels.floats import LANES, blend, mul_add
 from blockmatch.kernels.jit import inlined, lean_kernel
 from blockmatch.kernels.simd import Code, Memory, Value, vector_code
 
@@ -55,7 +55,7 @@ def fill_picture(shape: Shape, samples: np.ndarray, darkest: float, gain: float,
 @vector_code
 def _halve_span(code: Code, out: Memory, to: Value, plane: Memory, at: Value, pitch: Value) -> None:
     def filtered(taps: list[Value]) -> Value:
-        return fused(taps[1] + taps[2], 3.0, taps[0] + taps[3])
+        return mul_add(taps[1] + taps[2], 3.0, taps[0] + taps[3])
 
     taps = []
     for across in (-1, 1):

@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros
 
 from blockmatch.kernels.dot import dot_words
+from blockmatch.kernels.internals import leading_zeros
 from blockmatch.kernels.jit import inlined, lean_kernel
 from blockmatch.kernels.simd import I8, I16, I32, I64, Code, Memory, Value, Variable, vector_code
 

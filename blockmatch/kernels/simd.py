@@ -13,9 +13,8 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, infer_global, signature
-from numba.extending import lower_builtin
+
+from blockmatch.kernels.internals import cgutils, define_builtin
 
 I8, I16, I32, I64, F32 = ir.IntType(8), ir.IntType(16), ir.IntType(32), ir.IntType(64), ir.FloatType()
 
@@ -225,21 +224,6 @@ class Memory:
         self._code.builder.store(value.raw, self._pointer(at, value.lanes), align=1)
 
 
-def _register(typer: Callable[[Any], Any], emit: Callable[..., Any]) -> Callable[..., Any]:
-    def stub(*arguments: Any) -> Any:
-        raise TypeError("vector code can only be called from a kernel")
-
-    class Typing(AbstractTemplate):
-        key = stub
-
-        def generic(self, arguments: Any, keywords: Any) -> Any:
-            return typer(arguments)
-
-    infer_global(stub, types.Function(Typing))
-    lower_builtin(stub, types.VarArg(types.Any))(emit)
-    return stub
-
-
 def vector_code(function: Callable[..., Value | None]) -> Callable[..., Any]:
     """Make `function(code, *arguments)` callable from kernels, without `code`.
 
@@ -260,14 +244,14 @@ def vector_code(function: Callable[..., Value | None]) -> Callable[..., Any]:
         result = function(code, *map(convert, call.args, raw_arguments))
         return I64(0) if result is None else result.to(I64).raw
 
-    return _register(lambda arguments: signature(types.int64, *map(types.unliteral, arguments)), emit)
+    return define_builtin(lambda arguments: types.int64(*map(types.unliteral, arguments)), emit)
 
 
 def _type_stack_array(arguments: Any) -> Any:
     length, dtype = arguments
     if not isinstance(length, types.IntegerLiteral):
         return None
-    return signature(types.Array(dtype.dtype, 1, "C"), length, dtype)
+    return types.Array(dtype.dtype, 1, "C")(length, dtype)
 
 
 def _emit_stack_array(context: Any, builder: Any, call: Any, raw_arguments: Any) -> Any:
@@ -281,4 +265,4 @@ def _emit_stack_array(context: Any, builder: Any, call: Any, raw_arguments: Any)
 
 
 # stack_array(length, dtype): uninitialised, cache-line aligned scratch that lives until the kernel returns.
-stack_array = _register(_type_stack_array, _emit_stack_array)
+stack_array = define_builtin(_type_stack_array, _emit_stack_array)

@@ -7,6 +7,7 @@ from numba.extending import overload
 
 from blockmatch.kernels import robust
 from blockmatch.kernels.cost import VECTOR_COSTS, block_cost, stage_block
+from blockmatch.kernels.internals import ALLOCATES_NOTHING
 from blockmatch.kernels.jit import inlined, lean_kernel
 from blockmatch.kernels.kind import Kind
 from blockmatch.kernels.simd import Code, Memory, Value, stack_array, vector_code
@@ -120,7 +121,7 @@ def _cost_at_address(kind: Kind, site: Site, at: int) -> int:
     raise TypeError("only kernels can call this")
 
 
-@overload(_cost_at_address, strict=False, jit_options={"_nrt": False, "forceinline": True})
+@overload(_cost_at_address, strict=False, jit_options=ALLOCATES_NOTHING | {"forceinline": True})
 def _choose_cost(kind: Any, site: Any, at: Any) -> Any:
     name = kind.constant.cost
     if name in VECTOR_COSTS:

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
+from blockmatch.kernels.internals import trailing_zeros
 from blockmatch.kernels.jit import helper, inlined, kernel
 from blockmatch.kernels.neighbours import ANY_ORDER, NOBODY, clear, offer, sort_heap, squared_distance
 from blockmatch.kernels.srs_rule import projected_limit
@@ -59,7 +59,7 @@ def _offer_leaf(distances: np.ndarray, ids: np.ndarray, found: np.ndarray, found
     for i in range(LEAF):
         passed |= np.uint64(distances[i] <= worst) << np.uint64(i)
     while passed:
-        place = np.int64(trailing_zeros(passed))  # type: ignore[call-arg]
+        place = np.int64(trailing_zeros(passed))
         passed &= passed - np.uint64(1)
         if place < len(ids):
             offer(found, found_ids, np.float64(distances[place]), np.int64(ids[place]))  # type: ignore[arg-type]

@@ -8,7 +8,7 @@ apart, so what they pass on lives in a ring of rows that stays in cache.
 
 import numpy as np
 
-from blockmatch.kernels.floats import LANES, below, blend, clamped, columns, fused, only, over, root
+from blockmatch.kernels.floats import LANES, below, blend, clamped, columns, mul_add, only, over, root
 from blockmatch.kernels.jit import inlined, lean_kernel
 from blockmatch.kernels.patches import Views
 from blockmatch.kernels.pyramid import MARGIN, address
@@ -94,7 +94,7 @@ def _equations_span(
 
     # Each constraint reads a du + b dv + c = 0. Those on the gradient share one robust weight.
     constraints = (ix, iy, it), (ixx, ixy, ixt), (ixy, iyy, iyt)
-    norms = [over(1.0, fused(a, a, fused(b, b, SLOPE_FLOOR))) for a, b, _ in constraints]
+    norms = [over(1.0, mul_add(a, a, mul_add(b, b, SLOPE_FLOOR))) for a, b, _ in constraints]
     misses = [norm * c * c for norm, (_, _, c) in zip(norms, constraints, strict=True)]
     of_gradient = over(seen, root(misses[1] + misses[2] + MISS_FLOOR))
     weights = over(seen * BRIGHTNESS_WEIGHT, root(misses[0] + MISS_FLOOR)), of_gradient, of_gradient
@@ -103,11 +103,11 @@ def _equations_span(
     for weight, norm, (a, b, c) in zip(weights, norms, constraints, strict=True):
         wa, wb = weight * norm * a, weight * norm * b
         uu, uv, vv, ut, vt = (
-            fused(wa, a, uu),
-            fused(wa, b, uv),
-            fused(wb, b, vv),
-            fused(wa, c, ut),
-            fused(wb, c, vt),
+            mul_add(wa, a, uu),
+            mul_add(wa, b, uv),
+            mul_add(wb, b, vv),
+            mul_add(wa, c, ut),
+            mul_add(wb, c, vt),
         )
 
     u, v = us.load(at, LANES), vs.load(at, LANES)
@@ -130,13 +130,13 @@ def _relax_span(
     for plane, line in ((us, _U0), (vs, _V0)):
         pull = ring.load(here + pitch * line, LANES)
         for link, neighbour in zip(links, (at - 1, at + 1, at - pitch, at + pitch), strict=True):
-            pull = fused(link, plane.load(neighbour, LANES), pull)
+            pull = mul_add(link, plane.load(neighbour, LANES), pull)
         pulls.append(pull)
     uu, uv, vv = (ring.load(here + pitch * line, LANES) for line in (_UU, _UV, _VV))
     parities = code.zeros(I32, LANES).like([lane % 2 for lane in range(LANES)])
     reach = (parities ^ colour).to(F32) * OVERSHOOT
-    us.store(at, blend(us.load(at, LANES), fused(uu, pulls[0], uv * pulls[1]), reach))
-    vs.store(at, blend(vs.load(at, LANES), fused(uv, pulls[0], vv * pulls[1]), reach))
+    us.store(at, blend(us.load(at, LANES), mul_add(uu, pulls[0], uv * pulls[1]), reach))
+    vs.store(at, blend(vs.load(at, LANES), mul_add(uv, pulls[0], vv * pulls[1]), reach))
 
 
 @inlined

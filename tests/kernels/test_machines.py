@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from llvmlite.binding import get_host_cpu_features
 
 import blockmatch
 from tests.kernels.digest import digest
@@ -56,6 +57,13 @@ def test_other_builds_agree(environment):
     assert python(PRINT_DIGEST, **environment) == digest()
 
 
+@X86_ONLY
+def test_avx_without_avx2_agrees():
+    """The features are this machine's own less AVX2 and FMA, so that it can run what is compiled."""
+    features = f"{get_host_cpu_features().flatten()},-avx2,-fma"
+    assert python(PRINT_DIGEST, NUMBA_CPU_NAME="sandybridge", NUMBA_CPU_FEATURES=features) == digest()
+
+
 def test_the_layout_for_wide_registers_agrees(tmp_path):
     assert python(WIDE_REGISTERS + PRINT_DIGEST, NUMBA_CACHE_DIR=str(tmp_path)) == digest()
 
@@ -64,8 +72,11 @@ def test_the_layout_for_wide_registers_agrees(tmp_path):
 @pytest.mark.parametrize(
     ("cpu", "features", "instruction"),
     [
+        ("nehalem", "", "pmaddubsw"),
+        ("bdver2", "", "vpmaddubsw"),
         ("haswell", "", "vpmaddubsw"),
-        ("icelake-server", "+avx512vnni", "vpdpbusd"),
+        ("icelake-server", "", "vpdpbusd"),
+        ("icelake-server", "-avx512vnni", "vpmaddubsw"),
         ("alderlake", "+avxvnni", "vpdpbusd"),
     ],
 )
@@ -85,6 +96,10 @@ import numpy as np, blockmatch as bm
 threes = np.full((4, 4), 3, np.uint8)
 print(bm.estimate(threes, threes * 0, method="full", block=4).costs.item())
 """
+ANNOUNCE_COMPILATION = """
+from blockmatch.kernels.clock import on_first_compilation
+on_first_compilation(lambda: print("compiling"))
+"""
 
 
 def test_editing_a_callee_recompiles_its_callers(copy_of_package):
@@ -92,6 +107,22 @@ def test_editing_a_callee_recompiles_its_callers(copy_of_package):
     with (copy_of_package / "kernels" / "cost.py").open("a") as file:
         file.write('_TERMS["ssd"] = lambda kind, a, b: dot_words(a - b, a.like(1))\n')
     assert python(COST, copy_of_package.parent) == "48"
+
+
+def test_damaged_cache_files_are_replaced(tmp_path):
+    cache = {"NUMBA_CACHE_DIR": str(tmp_path)}
+    python(COST, **cache)
+    first, *others = files = sorted(tmp_path.rglob("*.nbc"))
+    first.write_bytes(b"")
+    for file in others:
+        content = bytearray(file.read_bytes())
+        content[len(content) // 4] ^= 1
+        file.write_bytes(content)
+    damaged = [file.read_bytes() for file in files]
+    assert python(COST, **cache) == "144"
+    mended = [file.read_bytes() for file in files]
+    assert len(others) > 0 and not set(damaged) & set(mended)
+    assert python(ANNOUNCE_COMPILATION + COST, **cache) == "144"
 
 
 def test_no_writable_cache_folder(copy_of_package):
