@@ -98,6 +98,6 @@ def bytes_held(item: object) -> int:
 @contextlib.contextmanager
 def one_thread() -> Iterator[None]:
     """Run BLAS and OpenMP serially: training amplifies any rounding that varies with the thread count."""
-    # The limit is process-wide, so overlapping callers would restore each other's values.
-    with serial_blas(), _THREAD_LIMIT, threadpool_limits(1):
+    # On Windows OpenMP's limit is process-wide, so overlapping callers would restore each other's values.
+    with serial_blas(), _THREAD_LIMIT, threadpool_limits(1, user_api="openmp"):
         yield

@@ -67,6 +67,7 @@ def improve(job: Job, model: Model, matches: np.ndarray) -> None:
     count = min(settings.shortlist or default_shortlist(candidates), candidates)
     blocks = sliding_window_view(current.luma, (settings.block, settings.block))
 
+    @serial_blas()
     def search_part(rows: slice) -> int:
         some = queries.some(rows)
         band = whole._replace(top=int(some.top.min()), bottom=int(some.bottom.max()))
@@ -78,13 +79,12 @@ def improve(job: Job, model: Model, matches: np.ndarray) -> None:
         )
         return some.rerank(job, band, ids, matches)
 
-    with serial_blas():
-        started = work_clock()
-        codes = job.reference.derived(model, lambda: _encode(job, model, whole))
-        job.work.build_seconds += work_clock() - started
-        job.work.index_bytes += codes.nbytes
-        parts = list(chunks(len(queries.blocks), max(candidates, 2**13), _SCORES_PER_PART))
-        job.work.comparisons += sum(job.share_out(search_part, parts))
+    started = work_clock()
+    codes = job.reference.derived(model, lambda: _encode(job, model, whole))
+    job.work.build_seconds += work_clock() - started
+    job.work.index_bytes += codes.nbytes
+    parts = list(chunks(len(queries.blocks), max(candidates, 2**13), _SCORES_PER_PART))
+    job.work.comparisons += sum(job.share_out(search_part, parts))
 
 
 def _encode(job: Job, model: Model, area: Area) -> np.ndarray:
@@ -95,6 +95,7 @@ def _encode(job: Job, model: Model, area: Area) -> np.ndarray:
         :, : area.width + block - 1
     ]
 
+    @serial_blas()
     def encode(rows: slice) -> np.ndarray:
         vectors = describe(pixels[rows.start : rows.stop + block - 1], block, reference.bit_depth)
         return model.encode(vectors).reshape(rows.stop - rows.start, area.width, -1)

@@ -67,10 +67,11 @@ class SceneStore(Generic[Item]):
         self._quantizer, self._capacity = self._signer.quantizer, capacity
         self._entries: list[_Entry[Item]] = []  # latest first, so that it wins ties
 
+    @serial_blas()
     def sign(self, luma: np.ndarray) -> np.ndarray:
-        with serial_blas():
-            return self._signer.sign(descriptor_grid(luma).reshape(-1, _PATCH**2))
+        return self._signer.sign(descriptor_grid(luma).reshape(-1, _PATCH**2))
 
+    @serial_blas()
     def add(self, item: Item, signature: np.ndarray, next_signature: np.ndarray) -> None:
         """Add the latest frame. Room is made first, so it stays at least until the next one comes."""
         if len(self._entries) == self._capacity:
@@ -79,6 +80,7 @@ class SceneStore(Generic[Item]):
         change = squared_norms(np.diff(self._quantizer.decode(codes), axis=0))[0]
         self._entries.insert(0, _Entry(item, codes[0], float(change)))
 
+    @serial_blas()
     def most_like(self, signature: np.ndarray) -> Item:
         return self._entries[self._quantizer.shortlist(self._codes(), signature[None], 1)[0, 0]].item
 

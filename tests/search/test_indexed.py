@@ -1,6 +1,6 @@
 import pickle
 import threading
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -208,3 +208,25 @@ def test_overlapping_callers_leave_blas_as_they_found_it():
         assert counts() <= {1}
         second.__exit__(None, None, None)
         assert counts() == before
+
+
+def blas_counts():
+    return [each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"]
+
+
+def test_the_blas_limit_holds_whichever_thread_set_it_before(models):
+    with threadpool_limits(2), ThreadPoolExecutor(1) as pool:
+        before = blas_counts()
+        assert set(pool.submit(serial_blas()(blas_counts)).result()) <= {1}
+        assert blas_counts() == before
+
+
+@pytest.mark.parametrize("method", ["pq", "opq", "dopq"])
+def test_threads_do_not_break_the_ties_of_stripes(method):
+    stripes = np.tile(np.arange(131) // 3 % 2 * 200, (97, 1)).astype(np.uint8)
+    frames = np.stack([stripes, np.roll(stripes, 3, 1), stripes])
+    one, two = (
+        [step.field for step in bm.predict(frames, method=method, assist=False, radius=16, threads=threads)]
+        for threads in (1, 2)
+    )
+    assert all(map(same_fields, one, two))
