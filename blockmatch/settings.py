@@ -4,12 +4,12 @@ import dataclasses
 import difflib
 import functools
 import math
-import os
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from blockmatch.errors import SettingsError
+from blockmatch.memory import usable_cores
 from blockmatch.methods import METHOD_OPTIONS, METHODS
 
 if TYPE_CHECKING:
@@ -143,9 +143,7 @@ class Settings:
         return min(side, height + self.block - 1) * min(side, width + self.block - 1)
 
     def thread_count(self) -> int:
-        if self.threads:
-            return self.threads
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return self.threads or usable_cores()
 
     def srs_plan(self) -> "SrsPlan":
         """The SRS parameters that these settings lead to."""

@@ -2,12 +2,12 @@
 
 import contextlib
 import functools
-import os
 import platform
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from blockmatch.memory import usable_cores
 from blockmatch.version import __version__
 
 
@@ -20,7 +20,7 @@ def describe_hardware() -> dict[str, Any]:
         processor = Path("/proc/cpuinfo").read_text().split("model name\t: ")[1].splitlines()[0]
     return {
         "processor": processor,
-        "cores": os.cpu_count(),
+        "cores": usable_cores(),
         "memory_gb": round(psutil.virtual_memory().total / 1e9),
         "system": f"{platform.system()} {platform.machine()}",
     }
