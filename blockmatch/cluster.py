@@ -2,8 +2,11 @@
 
 import dataclasses
 import functools
+import logging
 import pickle
 import uuid
+import warnings
+import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -25,8 +28,10 @@ Result = TypeVar("Result")
 
 _CONNECT_SECONDS = 5
 _FIRST_WORKER_SECONDS = 30
+_CHECK_SECONDS = 2  # how often a wait looks for workers that have joined since
 _SHORTEST_RANGE = 8  # frames, for each reference: those in the margins are decoded twice
 _RANGE_BYTES = 2**26  # of results
+_CHECKED_WORKERS: weakref.WeakKeyDictionary[Any, set[str]] = weakref.WeakKeyDictionary()  # of each client
 
 
 @contextmanager
@@ -38,29 +43,54 @@ def connect(address: str) -> Iterator[Any]:
     except (ValueError, TypeError, NotImplementedError) as error:
         raise SettingsError(f"a scheduler's address looks like tcp://HOST:8786, not {address!r}") from error
     try:
-        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        with warnings.catch_warnings(action="ignore", category=distributed.versions.VersionMismatchWarning):
+            client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise ClusterError(f"no Dask scheduler answers at {address} ({cause_of(error)})") from error
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
-        except TimeoutError as error:
-            raise ClusterError(
-                f"the scheduler has no workers; start one with: dask worker {address}"
-            ) from error
+    # Dask logs pages of tracebacks when a scheduler goes; the error raised here says it in a line.
+    with distributed.utils.silence_logging_cmgr(logging.CRITICAL), client:
+        with _cluster_errors(client):
+            try:
+                client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
+            except TimeoutError as error:
+                command = f"dask worker {address} --no-dashboard --dashboard-address 127.0.0.1:0"
+                raise ClusterError(f"the scheduler has no workers; start one with: {command}") from error
+        task_slots(client)  # to refuse other versions before any work
         yield client
 
 
 def task_slots(client: Any) -> int:
-    """How many tasks the cluster runs at once just now."""
-    with _cluster_errors():
-        return max(1, sum(client.nthreads().values()))
+    """How many tasks the cluster runs at once just now. Any new worker's versions are checked."""
+    with _cluster_errors(client):
+        threads = client.nthreads()
+        if client not in _CHECKED_WORKERS or threads.keys() - _CHECKED_WORKERS[client]:
+            _check_versions(client.get_versions())
+            _CHECKED_WORKERS[client] = set(threads)
+    return max(1, sum(threads.values()))
+
+
+def _check_versions(found: dict[str, Any]) -> None:
+    """Under another Python or Dask a task may never be unpacked, and the wait for it would never end."""
+
+    def versions(machine: dict[str, Any]) -> dict[str, str]:
+        packages = machine["packages"]
+        python = ".".join(packages["python"].split(".")[:2])
+        return {"Python": python, "dask": packages["dask"], "distributed": packages["distributed"]}
+
+    own = versions(found["client"])
+    workers = {f"the worker at {address}": machine for address, machine in found["workers"].items()}
+    for who, machine in ({"the scheduler": found["scheduler"]} | workers).items():
+        for name, version in versions(machine).items():
+            if version != own[name]:
+                raise ClusterError(f"{who} has {name} {version}, and this is {own[name]}; they must match")
 
 
 def submit(client: Any, name: str, call: Callable[..., Any], *futures: Any, priority: int = 0) -> Any:
     """Run `call` on the results of `futures`. Bind its other arguments, to keep Dask out of them."""
     key = f"blockmatch_{name}-{uuid.uuid4().hex}"
-    with _cluster_errors():
+    if client not in _CHECKED_WORKERS:
+        task_slots(client)
+    with _cluster_errors(client):
         checked = functools.partial(_on_worker, __version__, call)
         return client.submit(checked, *futures, key=key, priority=priority)
 
@@ -74,7 +104,12 @@ def share(client: Any, value: Any) -> Any:
 
 
 def result_of(future: Any) -> Any:
-    with _cluster_errors():
+    with _cluster_errors(future.client):
+        while not future.done():
+            try:
+                future.exception(timeout=_CHECK_SECONDS)  # waits, without fetching the result
+            except TimeoutError:
+                task_slots(future.client)
         return future.result()
 
 
@@ -89,9 +124,8 @@ def _on_worker(version: str, call: Callable[..., Result], *arguments: Any) -> Re
 
 
 @contextmanager
-def _cluster_errors() -> Iterator[None]:
+def _cluster_errors(client: Any) -> Iterator[None]:
     from distributed import KilledWorker
-    from distributed.client import ClosedClientError
 
     try:
         yield
@@ -105,10 +139,13 @@ def _cluster_errors() -> Iterator[None]:
         raise ClusterError("several workers died on the same task, perhaps for lack of memory") from error
     except ImportError as error:
         raise ClusterError(f"the scheduler and workers need the same packages ({cause_of(error)})") from error
-    except (CancelledError, ClosedClientError) as error:
-        raise ClusterError("the scheduler has gone, or has cancelled the job") from error
-    except OSError as error:
-        raise ClusterError(f"the cluster has failed ({cause_of(error)})") from error
+    except Exception as error:
+        # A client that has lost its scheduler fails in many ways, depending on the moment.
+        if isinstance(error, CancelledError) or client.status != "running":
+            raise ClusterError("the scheduler has gone, or has cancelled the job") from error
+        if isinstance(error, OSError):
+            raise ClusterError(f"the cluster has failed ({cause_of(error)})") from error
+        raise
 
 
 def open_run(source: Any, compared: Sequence[Settings], client: Any = None, **reading: Any) -> Run:

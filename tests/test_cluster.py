@@ -1,4 +1,10 @@
+import contextlib
+import io
+import json
+import logging
 import socket
+import subprocess
+import sys
 
 import pytest
 from PIL import Image
@@ -123,3 +129,62 @@ def test_connect(client, monkeypatch):
         address = "tcp://{}:{}".format(*reserved.getsockname())
         with pytest.raises(cluster.ClusterError, match="no Dask scheduler answers"), cluster.connect(address):
             pass
+
+
+@pytest.mark.parametrize(
+    ("package", "name"),
+    [("python", "Python 3.9,"), ("dask", "dask 3.9.1"), ("distributed", "distributed 3.9.1")],
+)
+def test_a_worker_with_another_version_is_refused(client, monkeypatch, package, name):
+    found = client.get_versions()
+    address, worker = next(iter(found["workers"].items()))
+    worker["packages"][package] = "3.9.1"
+    monkeypatch.setattr(type(client), "get_versions", lambda _: found)
+    monkeypatch.setattr(cluster, "_CHECKED_WORKERS", {})
+    with pytest.raises(cluster.ClusterError, match=f"worker at {address} has {name}"):
+        cluster.submit(client, "nothing", int)
+
+
+def test_a_worker_that_joins_during_a_wait_is_checked(client, monkeypatch):
+    never = client.submit(int, workers=["nobody"], pure=False)
+    found = client.get_versions()
+    found["workers"]["late"] = {"packages": found["client"]["packages"] | {"dask": "1"}}
+    monkeypatch.setattr(type(client), "get_versions", lambda _: found)
+    monkeypatch.setattr(cluster, "_CHECKED_WORKERS", {client: set()})
+    monkeypatch.setattr(cluster, "_CHECK_SECONDS", 0.05)
+    with pytest.raises(cluster.ClusterError, match="worker at late has dask 1"):
+        cluster.result_of(never)
+
+
+@contextlib.contextmanager
+def dask_process(role, folder):
+    options = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    options += ["--port", "0"] if role == "scheduler" else ["--no-nanny", "--nthreads", "1"]
+    command = [
+        sys.executable,
+        "-m",
+        f"distributed.cli.dask_{role}",
+        "--scheduler-file",
+        folder / "where.json",
+    ]
+    with subprocess.Popen([*command, *options], stderr=subprocess.PIPE, text=True) as process:
+        try:
+            next(line for line in process.stderr if "dashboard at" in line)
+            yield process
+        finally:
+            process.kill()
+
+
+def test_a_lost_scheduler_is_one_error(tmp_path, monkeypatch):
+    pytest.importorskip("distributed")
+    logged = io.StringIO()
+    monkeypatch.setattr(logging.getLogger("distributed"), "handlers", [logging.StreamHandler(logged)])
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 2)
+    with (
+        dask_process("scheduler", tmp_path) as scheduler,
+        dask_process("worker", tmp_path),
+        pytest.raises(cluster.ClusterError, match="scheduler has gone"),
+        cluster.connect(json.loads((tmp_path / "where.json").read_text())["address"]) as client,
+    ):
+        outcome(noisy_frames(200), client, after_each=lambda count: scheduler.kill())
+    assert logged.getvalue() == ""
