@@ -3,11 +3,12 @@
 import gc
 import os
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
-from blockmatch.errors import BlockmatchError, SettingsError
+from blockmatch.errors import BlockmatchError, OutputError, SettingsError
 from blockmatch.version import __version__
 
 from .ann import ann
@@ -15,13 +16,29 @@ from .export import export
 from .overlay import overlay
 from .predict import predict
 from .sweep import sweep
-from .terminal import note
+from .terminal import guard_streams, note
+from .wildcards import expand_wildcards
 
 UNUSABLE, WRONG_USAGE, INTERRUPTED = 1, 2, 130
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+
+class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        """Typer's help would show <bool> beside a flag, as if it took a value."""
+        parameters = super().get_params(ctx)
+        for parameter in parameters:
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = ""
+        return parameters
+
+
+class _Group(TyperGroup, _Command):
+    pass
+
+
+app = typer.Typer(cls=_Group, add_completion=False, pretty_exceptions_enable=False)
 for command in (predict, overlay, export, sweep, ann):
-    app.command()(command)
+    app.command(cls=_Command)(command)
 
 
 @app.callback(invoke_without_command=True)
@@ -40,8 +57,15 @@ def _main(
 
 def main(arguments: list[str]) -> int:
     """Run a command line and return its exit status. Every expected failure is one line."""
+    if sys.platform == "win32":
+        arguments = [each for argument in arguments for each in expand_wildcards(argument)]
     try:
-        return app(arguments, "blockmatch", standalone_mode=False) or 0
+        if sys.stdout is None:
+            raise OutputError("standard output is closed")
+        try:
+            return app(arguments, "blockmatch", standalone_mode=False) or 0
+        finally:
+            sys.stdout.flush()
     except typer.TyperException as error:
         note(f"error: {' '.join(error.format_message().split())}")
         return WRONG_USAGE
@@ -54,12 +78,11 @@ def main(arguments: list[str]) -> int:
 
 
 def run() -> None:
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    guard_streams()
     gc.set_threshold(10_000)  # the default spends a fifth of the start-up searching fresh imports for garbage
     status = main(sys.argv[1:])
     gc.freeze()  # spares the interpreter from collecting them on its way out
     if status == INTERRUPTED:
         note("Interrupted.")
-        sys.stdout.flush()
         os._exit(status)  # outputs are already cleaned up; don't wait for a worker that is still compiling
     sys.exit(status)

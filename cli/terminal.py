@@ -2,13 +2,54 @@
 
 import contextlib
 import functools
+import io
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from blockmatch.errors import OutputError
+from blockmatch.report.shell import is_safe_to_show
+
+
+class _Stream(io.TextIOWrapper):
+    """A standard stream that fails once at most, and discards whatever follows."""
+
+    def __init__(self, stream: Any, carries_results: bool) -> None:
+        encoding, line_buffering = stream.encoding, stream.line_buffering or stream.write_through
+        super().__init__(stream.buffer, encoding, "backslashreplace", line_buffering=line_buffering)
+        self._carries_results = carries_results
+
+    def write(self, text: str) -> int:
+        with self._guarded():
+            super().write(text)
+        return len(text)
+
+    def flush(self) -> None:
+        with self._guarded():
+            super().flush()
+
+    @contextlib.contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except OutputError:  # a write that flushed
+            raise
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self.fileno())  # or Python would fail again as it exits
+            if self._carries_results:
+                raise OutputError(f"cannot write to standard output ({error.strerror})") from error
+
+
+def guard_streams() -> None:
+    """Results that cannot be printed are an error. Notes that cannot be printed stop nothing."""
+    sys.stderr = _Stream(sys.stderr, carries_results=False) if sys.stderr else io.StringIO()
+    sys.stdout = sys.stdout and _Stream(sys.stdout, carries_results=True)
 
 
 def printable(text: str) -> str:
     """Show control characters and undecodable bytes as escapes, so a file name cannot drive the terminal."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    return "".join(each if is_safe_to_show(each) else ascii(each)[1:-1] for each in text)
 
 
 def say(text: str) -> None:

@@ -69,7 +69,7 @@ def advise(entries: Sequence[Entry], rows: Rows) -> list[Advice]:
             near = (each for each in family if rows[each.settings]["worst_gap"] <= tolerance)
             entry = min(near, key=lambda each: rows[each.settings]["ms_per_frame"])
             row = rows[entry.settings]
-            # Windows counts CPU time in steps of 16 ms, so a short run may take none.
+            # Some sandboxes count CPU time in ticks, so a short run may take none.
             speedup = rows[baseline]["ms_per_frame"] / row["ms_per_frame"] if row["ms_per_frame"] else 1.0
             picks.setdefault(entry.settings, Pick([], entry, row, speedup)).tolerances.append(tolerance)
         exact = next(each for each in family if each.settings == baseline)

@@ -3,7 +3,6 @@
 import itertools
 import math
 import os
-import shlex
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any, NamedTuple
 
 from blockmatch.errors import InputError, SettingsError
 from blockmatch.methods import METHOD_OPTIONS, METHODS
+from blockmatch.report.shell import command_line
 from blockmatch.settings import SETTING_NAMES, Settings, resolve_settings
 
 Axes = Mapping[str, Any]
@@ -102,7 +102,9 @@ def _applicable(point: dict[str, Any]) -> dict[str, Any]:
 
 def _parts_of(source: GridSource) -> list[Axes]:
     if isinstance(source, str | os.PathLike):
-        source = _read_toml(Path(source))
+        if not any(tables := _parts_of(_read_toml(Path(source)))):
+            raise SettingsError(f"{source}: the grid is empty; give no grid to run the default study")
+        return tables
     if source is None or isinstance(source, Mapping):
         shared = dict(source or {})
         parts = shared.pop("grid", [{}])
@@ -203,4 +205,4 @@ def command_for(inputs: Sequence[str], options: Mapping[str, Any]) -> str:
             words += [flag] if value else ["--no-assist"] if name == "assist" else []
         else:
             words += [flag, spell(value)]
-    return shlex.join(words)
+    return command_line(words)

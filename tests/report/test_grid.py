@@ -1,9 +1,14 @@
+import os
 import shlex
+import subprocess
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from blockmatch_cli.terminal import printable
 
 from blockmatch.errors import InputError, SettingsError
+from blockmatch.report import shell
 from blockmatch.report.grid import Trial, command_for, expand_grid
 from blockmatch.settings import PRESETS, Settings, resolve_settings
 
@@ -94,3 +99,35 @@ def test_chosen_keywords_rebuild_the_settings(settings):
 def test_commands_are_quoted():
     command = command_for(["-a b;$x.mp4"], {"c_prime": 1.0, "assist": False, "skip_still": False})
     assert shlex.split(command) == ["blockmatch", "predict", "./-a b;$x.mp4", "--c-prime", "1", "--no-assist"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="runs sh")
+@pytest.mark.parametrize(
+    "name",
+    ["at 9.41\u202fAM.mov", "a\u200db\xa0c", "it's\t100% \\n\x1b[2J\n.mp4", "caf\udce9 $HOME\u202e.mp4"],
+)
+def test_commands_run_as_printed(name):
+    printed = printable(command_for([name], {}))
+    echoed = subprocess.check_output(["sh", "-c", f'blockmatch() {{ printf %s "$2"; }}; {printed}'])
+    assert os.fsdecode(echoed) == name
+
+
+@pytest.mark.parametrize(
+    ("name", "quoted"),
+    [
+        (r"C:\clips\a.mp4", r"C:\clips\a.mp4"),
+        (r"C:\my clips\Tom's & 5%.mp4", '"C:\\my clips\\Tom\'s & 5%.mp4"'),
+        ("my frames\\", r'"my frames\\"'),
+        ("a%PATH%", '"a"^%"PATH"^%'),
+    ],
+)
+def test_commands_for_windows(name, quoted, monkeypatch):
+    monkeypatch.setattr(shell, "sys", SimpleNamespace(platform="win32"))
+    assert command_for([name], {"block": 8}) == f"blockmatch predict {quoted} --block 8"
+
+
+@pytest.mark.parametrize("text", ["", "\ufeff# radius = 8\n", "[[grid]]", "[grid]"])
+def test_an_empty_grid_file_is_refused(tmp_path, text):
+    (tmp_path / "grid.toml").write_bytes(text.encode())
+    with pytest.raises(SettingsError, match=r"grid\.toml: the grid is empty"):
+        settings_of(tmp_path / "grid.toml", block=8)
