@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from blockmatch.errors import InputError, SettingsError
-from blockmatch.luma import as_luma, as_samples
+from blockmatch.luma import as_luma, as_picture, as_samples, check_bit_depth
+from blockmatch.mapping import SampleMapping, needs_mapping, range_of
 from blockmatch.motion.compensation import predict_plane
 from blockmatch.motion.quality import mean_squared_error, psnr_of_error, structural_similarity
 from blockmatch.search.capacity import frames_at_once
@@ -39,8 +40,30 @@ def _listed(reference: Any) -> list[Any]:
     return frames
 
 
+@dataclasses.dataclass(eq=False, repr=False)
+class MappedField(MotionField):
+    """A field whose frames were shifted or scaled into levels. Its costs are in those levels."""
+
+    mapping: SampleMapping | None = None
+
+
+def _as_levels(
+    frames: Sequence[ArrayLike], bit_depth: int | None
+) -> tuple[Sequence[ArrayLike], SampleMapping | None]:
+    """Put signed, 32-bit and float frames through one mapping."""
+    if all(isinstance(frame, np.ndarray) and not needs_mapping(frame.dtype) for frame in frames):
+        return frames, None
+    check_bit_depth(bit_depth)
+    pictures = [as_picture(frame) for frame in frames]
+    if (samples := range_of(pictures)) is None:
+        return pictures, None
+    mapping = SampleMapping.fitting(samples, bit_depth)
+    return [mapping.apply(picture) for picture in pictures], mapping
+
+
 def matching_lumas(frames: Sequence[ArrayLike], bit_depth: int | None) -> tuple[list[np.ndarray], int]:
     """The luma of frames that must agree in size and depth, and that depth."""
+    frames, _ = _as_levels(frames, bit_depth)
     first, depth = as_luma(frames[0], bit_depth)
     lumas = [first]
     for frame in frames[1:]:
@@ -63,12 +86,13 @@ def estimate(
 ) -> MotionField:  # fmt: skip
     """Find each block of `current` in `reference`: one frame, or a list of up to 16, nearest first.
 
-    Frames are grey (H, W) or RGB (H, W, 3): uint8, uint16, or floats in 0..1. With `direction="both"`
+    Frames are grey (H, W) or RGB (H, W, 3), of any real type and range. With `direction="both"`
     the list holds the previous frames and then as many next frames. `model` comes from `train`.
     Other keywords are the fields of `Settings`, and override the preset.
     """
     chosen = resolve_settings(preset, **settings)
-    (luma, *others), depth = matching_lumas([current, *_listed(reference)], bit_depth)
+    frames, mapping = _as_levels([current, *_listed(reference)], bit_depth)
+    (luma, *others), depth = matching_lumas(frames, bit_depth)
     chosen, previous = _for_references(chosen, len(others))
     check_shape(chosen, *luma.shape)
     if luma.size * len(others) > _SMALL_JOB or chosen.is_srs:
@@ -79,7 +103,8 @@ def estimate(
     elif not is_trained(chosen):
         raise SettingsError(f"the {chosen.method} method takes no model")
     context = Context(chosen.threads, model)
-    return find_field(PreparedFrame(luma, depth, chosen.block), references, chosen, context, previous)
+    field = find_field(PreparedFrame(luma, depth, chosen.block), references, chosen, context, previous)
+    return field if mapping is None or mapping.is_plain else MappedField(**vars(field), mapping=mapping)
 
 
 def _for_references(settings: Settings, count: int) -> tuple[Settings, int | None]:
@@ -104,7 +129,7 @@ def train(
 ) -> Any:
     """Fit an index method's model on one frame, for `estimate(model=...)`. None for other methods."""
     chosen = resolve_settings(preset, **settings)
-    luma, depth = as_luma(frame, bit_depth)
+    (luma,), depth = matching_lumas([frame], bit_depth)
     check_shape(chosen, *luma.shape)
     return train_model(PreparedFrame(luma, depth, chosen.block), chosen)
 
@@ -113,7 +138,9 @@ def compensate(reference: References, field: MotionField, *, colour: bool = Fals
     """Predict the current frame's luma from the reference, or list of references, that `field` was found in.
 
     With `colour`, RGB references give an RGB prediction, each channel moved by the luma's vectors.
+    Floats in 0..1 give levels, such as uint16. Other samples give their own type and units.
     """
+    was_mapped = isinstance(field, MappedField)
     field, references, subpel = checked_field(field)
     frames = _listed(reference)
     if len(frames) < references:
@@ -131,14 +158,20 @@ def compensate(reference: References, field: MotionField, *, colour: bool = Fals
             [PreparedFrame(luma, depth, field.settings.block) for luma in lumas], field, subpel
         )
 
-    if not colour:
-        return predict(frames)
-    pictures = [as_samples(frame, field.bit_depth)[0] for frame in frames]
-    if any(picture.ndim != 3 for picture in pictures):
-        raise InputError("a colour prediction needs RGB references")
-    return np.stack(
-        [predict([picture[..., channel] for picture in pictures]) for channel in range(3)], axis=-1
-    )
+    # Without a depth, floats fill all 16 bits, so that whole numbers too are interpolated finely.
+    are_floats = np.asarray(frames[0]).dtype.kind == "f"
+    levels, mapping = _as_levels(frames, None if are_floats and field.bit_depth == 16 else field.bit_depth)
+    if colour:
+        pictures = [as_samples(frame, field.bit_depth)[0] for frame in levels]
+        if any(picture.ndim != 3 for picture in pictures):
+            raise InputError("a colour prediction needs RGB references")
+        channels = [predict([picture[..., channel] for picture in pictures]) for channel in range(3)]
+        predicted = np.stack(channels, axis=-1)
+    else:
+        predicted = predict(levels)
+    if mapping is None or (are_floats and mapping.is_plain and not was_mapped):
+        return predicted
+    return mapping.invert(predicted)
 
 
 def psnr(a: ArrayLike, b: ArrayLike, bit_depth: int | None = None) -> float:

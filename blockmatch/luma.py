@@ -51,8 +51,7 @@ def as_luma(array: ArrayLike, bit_depth: int | None = None) -> tuple[np.ndarray,
 def as_samples(array: ArrayLike, bit_depth: int | None = None) -> tuple[np.ndarray, int]:
     """Like `as_luma`, but keeps colour as (H, W, 3) and leaves the strides alone."""
     check_bit_depth(bit_depth)
-    picture = _without_alpha(array)
-    check_frame_size(*picture.shape[:2])
+    picture = as_picture(array)
     depth = _depth_of(picture.dtype, bit_depth)
     peak = (1 << depth) - 1
     dtype = np.uint8 if depth == 8 else np.uint16
@@ -66,7 +65,8 @@ def as_samples(array: ArrayLike, bit_depth: int | None = None) -> tuple[np.ndarr
     return picture.astype(dtype, copy=False), depth
 
 
-def _without_alpha(array: ArrayLike) -> np.ndarray:
+def as_picture(array: ArrayLike) -> np.ndarray:
+    """Return a grey (H, W) or RGB (H, W, 3) view of any real numbers."""
     try:
         picture = np.asarray(array)
     except (TypeError, ValueError) as error:
@@ -76,11 +76,14 @@ def _without_alpha(array: ArrayLike) -> np.ndarray:
         raise InputError(f"a frame must be an array of real numbers, not {found}")
     if picture.size == 0:
         raise InputError(f"a frame of shape {picture.shape} is empty")
+    if picture.ndim != 2 and not (picture.ndim == 3 and picture.shape[2] in (1, 3, 4)):
+        raise InputError(
+            f"a frame must have shape (H, W), or (H, W, C) with C of 1, 3 or 4, not {picture.shape}"
+        )
+    check_frame_size(*picture.shape[:2])
     if picture.ndim == 2:
         return picture
-    if picture.ndim == 3 and picture.shape[2] in (1, 3, 4):
-        return picture[..., 0] if picture.shape[2] == 1 else picture[..., :3]
-    raise InputError(f"a frame must have shape (H, W), or (H, W, C) with C of 1, 3 or 4, not {picture.shape}")
+    return picture[..., 0] if picture.shape[2] == 1 else picture[..., :3]
 
 
 def _depth_of(dtype: np.dtype, bit_depth: int | None) -> int:

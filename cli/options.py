@@ -52,6 +52,9 @@ READING = {
     "size": Shared(str, "Input", "Frame size of raw video.", "WxH"),
     "pixel_format": Shared(str, "Input", "FFmpeg's name for the layout of raw video.", "NAME"),
     "bit_depth": Shared(int, "Input", "Bits in use in 16-bit samples."),
+    "channel": Shared(int, "Input", "Channel of a stack or of RGB, counted from 0."),
+    "series": Shared(str, "Input", "Series or stage position of a stack, or 'all' to join them.", "N|all"),
+    "plane": Shared(int, "Input", "Z plane of a stack, counted from 0."),
 }
 
 Input = Annotated[

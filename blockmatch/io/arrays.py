@@ -1,5 +1,6 @@
 """Reading frames that are already arrays: stacks, .npy files and iterables."""
 
+import math
 from collections.abc import Iterable, Iterator, Sized
 from itertools import islice
 from pathlib import Path
@@ -8,41 +9,62 @@ from typing import Any
 import numpy as np
 
 from blockmatch.errors import InputError, SettingsError
-from blockmatch.io.frame import Frame
+from blockmatch.io.axes import ChoiceError, Layout, Selection, guess_axes
+from blockmatch.io.frame import Frame, StoredFrame
 from blockmatch.io.reader import Reader, cause_of
+from blockmatch.io.stack import Stack
 from blockmatch.luma import check_frame_size
 
 
-def _check_stack_shape(shape: tuple[int, ...]) -> None:
+def is_array(source: object) -> bool:
+    """Whether something has a shape and slicing, as NumPy, h5py, zarr and Dask arrays do."""
+    return hasattr(source, "shape") and hasattr(source, "__getitem__")
+
+
+def _layout_of(shape: tuple[int, ...], selection: Selection, may_be_picture: bool = False) -> Layout:
+    axes = guess_axes(shape)
+    expected = "a clip has shape (T, H, W) or (T, H, W, 3)"
     if len(shape) == 2 or (len(shape) == 3 and shape[2] in (3, 4) and shape[0] > 4 * shape[2]):
-        raise InputError(f"shape {shape} is a single picture; a clip has shape (T, H, W) or (T, H, W, 3)")
-    if len(shape) != 3 and not (len(shape) == 4 and shape[3] in (1, 3, 4)):
-        raise InputError(f"a clip has shape (T, H, W) or (T, H, W, 3), not {shape}")
+        if not may_be_picture:
+            raise InputError(f"shape {shape} is a single picture; {expected}")
+        axes = "YXS"[: len(shape)]
+    if len(shape) < 2:
+        raise InputError(f"{expected}, not {shape}")
     if 0 in shape:
         raise InputError(f"shape {shape} is empty")
-    check_frame_size(*shape[1:3])
+    check_frame_size(shape[axes.index("Y")], shape[axes.index("X")])
+    try:
+        return Layout.choose(axes, shape, selection)
+    except ChoiceError as error:
+        raise ChoiceError(f"{expected}, but {shape} {error}") from error
 
 
-class StackReader(Reader):
-    """A (T, H, W) or (T, H, W, C) array."""
+class ArrayReader(Reader):
+    """Anything with a shape and slicing, read a frame at a time."""
 
-    def __init__(self, stack: np.ndarray, bit_depth: int | None) -> None:
-        _check_stack_shape(stack.shape)
+    takes_selection = True
+    frame_count: int
+
+    def __init__(self, stack: Any, selection: Selection) -> None:
         self._stack = stack
-        self._bit_depth = bit_depth
-        self.frame_count = len(stack)
+        self.layout = _layout_of(tuple(map(int, stack.shape)), selection)
+        self.frame_count = self.layout.frame_count
 
-    def frames(self, start: int, stop: int) -> Iterator[Frame]:
-        for index, array in enumerate(self._stack[start:stop], start):
-            yield Frame.from_array(array, index, *self.times(index), self._bit_depth)
+    def frames(self, start: int, stop: int) -> Iterator[StoredFrame]:
+        for index in range(start, min(stop, self.frame_count)):
+            first, *rest = self.layout.key(index)
+            # Some arrays can be indexed only along their first axis.
+            is_plain = self.layout.axes.count("Q") == 1
+            samples = np.asarray(self._stack[first])[*rest] if is_plain else self._stack[first, *rest]
+            yield StoredFrame(index, *self.times(index), samples)
 
 
-class NpyReader(Reader):
+class NpyReader(Stack):
     """A stack in a .npy file, read a frame at a time. Pickled objects are never loaded."""
 
-    def __init__(self, path: Path, bit_depth: int | None) -> None:
+    def __init__(self, path: Path, selection: Selection, may_be_picture: bool = False) -> None:
+        super().__init__()
         self._path = path
-        self._bit_depth = bit_depth
         try:
             with path.open("rb") as file:
                 old = np.lib.format.read_magic(file) == (1, 0)
@@ -53,26 +75,20 @@ class NpyReader(Reader):
             raise InputError(f"not a .npy file that can be read ({cause_of(error)})") from error
         if self._dtype.kind not in "uifb":
             raise InputError(f"holds {self._dtype} values, not real numbers")
-        _check_stack_shape(self._shape)
-        self._frame_bytes = int(np.prod(self._shape[1:])) * self._dtype.itemsize
-        self._whole = min(self._shape[0], (path.stat().st_size - self._offset) // self._frame_bytes)
-        if self._whole < (self._shape[0] if self._fortran_order else 1):
+        self.layout = _layout_of(self._shape, selection, may_be_picture)
+        self.stated_count = self.layout.frame_count
+        frame_bytes = math.prod(self._shape) // self.stated_count * self._dtype.itemsize
+        self.frame_count = min(self.stated_count, (path.stat().st_size - self._offset) // frame_bytes)
+        if self.frame_count < (self.stated_count if self._fortran_order else 1):
             raise InputError("is cut short, and holds no whole frame")
-        self.frame_count = self._whole
-        self._problems: list[str] = []
 
-    def frames(self, start: int, stop: int) -> Iterator[Frame]:
+    def read(self, index: int) -> np.ndarray:
         order: Any = "F" if self._fortran_order else "C"
-        shape = (self._whole, *self._shape[1:])
-        for index in range(start, min(stop, self._whole)):
-            # Mapped afresh each time: the pages of one lasting map would pile up in memory.
-            stack = np.memmap(self._path, self._dtype, "r", self._offset, shape, order)
-            yield Frame.from_array(stack[index], index, *self.times(index), self._bit_depth)
-        if self._whole < min(stop, total := self._shape[0]):
-            self._problems.append(f"is cut short: {total - self._whole} of its {total} frames are missing")
-
-    def problems(self) -> list[str]:
-        return self._problems
+        shape = tuple(
+            self.frame_count if at == self.layout.time_axis else size for at, size in enumerate(self._shape)
+        )
+        # Mapped afresh each time: the pages of one lasting map would pile up in memory.
+        return np.memmap(self._path, self._dtype, "r", self._offset, shape, order)[self.layout.key(index)]
 
 
 class IterableReader(Reader):
@@ -83,10 +99,10 @@ class IterableReader(Reader):
         self._bit_depth = bit_depth
         self.frame_count = len(items) if isinstance(items, Sized) else None
 
-    def frames(self, start: int, stop: int) -> Iterator[Frame]:
+    def frames(self, start: int, stop: int) -> Iterator[Frame | StoredFrame]:
         for index, item in enumerate(islice(self._items, start, stop), start):
             if not isinstance(item, Frame):
-                yield Frame.from_array(item, index, *self.times(index), self._bit_depth)
+                yield StoredFrame(index, *self.times(index), item)
             elif self._bit_depth in (None, item.bit_depth):
                 yield item
             else:

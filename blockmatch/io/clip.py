@@ -7,17 +7,23 @@ import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypedDict
 
 import numpy as np
 
 from blockmatch.errors import BlockmatchError, InputError, SettingsError
-from blockmatch.io.arrays import IterableReader, StackReader
-from blockmatch.io.files import RAW_SUFFIXES, SequenceReader, find_images, open_file
+from blockmatch.io.arrays import ArrayReader, IterableReader, is_array
+from blockmatch.io.axes import ALL_SERIES, Selection
+from blockmatch.io.files import RAW_SUFFIXES, find_files
+from blockmatch.io.formats import open_file, selected_frames
 from blockmatch.io.frame import Frame
+from blockmatch.io.levels import Levels, scan_range
 from blockmatch.io.reader import NO_END, Reader, cause_of
+from blockmatch.io.sequence import SequenceReader
 from blockmatch.luma import check_bit_depth, check_frame_size
+from blockmatch.mapping import SampleMapping
 
 Source = str | os.PathLike[str] | np.ndarray | Iterable[Any]
 FrameRange = slice | tuple[int, int | None] | range | str
@@ -42,25 +48,49 @@ class Clip:
     It closes itself when it ends, fails or is dropped. `close` may be called from any thread.
     """
 
-    def __init__(self, reader: Reader, name: str, paths: Sequence[Path], start: int, stop: int) -> None:
+    def __init__(
+        self,
+        reader: Reader,
+        name: str,
+        paths: Sequence[Path],
+        start: int,
+        stop: int,
+        selection: Selection,
+        levels: Levels,
+    ) -> None:
         self.name = name
         self.paths = tuple(paths)
         self.rate: Fraction = reader.rate
         self.frame_count = reader.frame_count and max(0, min(reader.frame_count, stop) - start)
         self.problems: list[str] = []  # what truncation or damage has cost so far
         self.notes: list[str] = []  # what else bears on the results, such as a mapping of the samples
+        self.can_reopen = False  # whether `open_clip` can read the same source again
+        self._levels = levels
         self._source_clip: Clip | None = None
         self._reader = reader
         self._release = weakref.finalize(self, reader.close)
         self._release.atexit = False  # another thread may still be decoding then
         self._lock = threading.RLock()
-        self._frames = reader.frames(start, stop)
+        with _errors_naming(name, bool(paths)):
+            self._frames: Iterator[Frame] = map(
+                levels.frame_of, selected_frames(reader, selection, start, stop)
+            )
         self._ahead: list[Frame] = []
         # Reading ahead makes an unusable input, or a range past the end, fail before any work starts.
         first = next(self, None)
         if first is None:
             raise InputError(f"{name}: {self._why_empty(start)}")
         self._ahead.append(first)
+
+    @property
+    def mapping(self) -> SampleMapping | None:
+        """How signed, 32-bit or float samples became levels. None if they are levels as stored."""
+        return self._source_clip.mapping if self._source_clip else self._levels.mapping
+
+    @property
+    def largest_sample(self) -> int | None:
+        """The largest level read so far in 16-bit frames."""
+        return self._levels.largest_sample
 
     def _why_empty(self, start: int) -> str:
         if self.problems:
@@ -88,7 +118,9 @@ class Clip:
             self.problems, self.notes = source.problems, source.notes
         else:
             self.problems[:] = (f"{self.name}: {line}" for line in self._reader.problems())
-            self.notes[:] = (f"{self.name}: {line}" for line in self._reader.notes())
+            self.notes[:] = (
+                f"{self.name}: {line}" for line in (*self._reader.notes(), *self._levels.notes())
+            )
 
     def close(self) -> None:
         """Release the clip's files and decoder threads."""
@@ -124,18 +156,20 @@ def open_clip(
 
     Args:
         source: A path ("-" for Y4M on standard input), a list of image paths, a (T, H, W[, 3]) array,
-            or an iterable of arrays or of `Frame`s.
+            or anything else with such a shape and slicing, or an iterable of arrays or of `Frame`s.
         frames: The frames A to B-1, as "A:B", (A, B), a slice or a range.
         stream: Which video stream, counted from 0. FFmpeg's best by default.
         size: Width and height of raw video, as a pair or as "WxH".
         pixel_format: FFmpeg's name for the layout of raw video; yuv420p by default.
         bit_depth: How many bits of 16-bit samples are in use, or the depth to give to floats.
+        channel: Which channel of a stack, or which of red, green and blue, counted from 0.
+        series: Which series or stage position of a stack, or "all" to join a file's series end to end.
+        plane: Which z plane of a stack.
         threads: Decoder threads. The default fits the machine.
     """
     start, stop = parse_frames(frames)
     check_bit_depth(bit_depth)
-    if channel or series or plane:
-        raise SettingsError("this input has no channels, series or planes to choose from")
+    selection = _parse_selection(channel, series, plane)
     _check_whole_number("stream", stream, 0)
     _check_whole_number("threads", threads, 1)
     if isinstance(source, list | tuple) and len(source) == 1 and _is_path(source[0]):
@@ -144,26 +178,41 @@ def open_clip(
     is_pipe = isinstance(source, str) and source == "-"
     raw = size is not None or pixel_format is not None
 
-    with _errors_naming(name, _is_path(source) or _is_path_list(source)):
-        reader: Reader
+    from_files = _is_path(source) or _is_path_list(source)
+    with _errors_naming(name, from_files):
         path = Path(os.fsdecode(source)) if _is_path(source) and not is_pipe else None  # type: ignore[arg-type]
         if path and path.exists() and not path.is_dir():
-            paths = [path]
-            if raw or (path.suffix.lower() in RAW_SUFFIXES and not _is_y4m(path)):
-                reader = _open_raw(path, size, pixel_format, stream, bit_depth, threads)
-            else:
-                reader = open_file(path, stream=stream, bit_depth=bit_depth, threads=threads)
+            paths, is_one_file = [path], True
         else:
-            paths = find_images(path) if path else _listed_files(source)
-            if raw:
-                raise SettingsError("a size and a pixel format apply only to a raw video file")
-            if stream:
-                raise SettingsError(f"there is no video stream {stream}; only video files have several")
-            if is_pipe:
-                reader = _open_standard_input(bit_depth)
-            else:
-                reader = SequenceReader(paths, bit_depth) if paths else _open_in_memory(source, bit_depth)
-    clip = Clip(reader, name, paths, start, stop)
+            paths, is_one_file = find_files(path) if path else (_listed_files(source), False)
+
+    def open_reader() -> Reader:
+        if is_one_file:
+            (file,) = paths
+            if raw or (file.suffix.lower() in RAW_SUFFIXES and not _is_y4m(file)):
+                return _open_raw(file, size, pixel_format, stream, bit_depth, threads)
+            return open_file(file, selection, stream=stream, bit_depth=bit_depth, threads=threads)
+        if raw:
+            raise SettingsError("a size and a pixel format apply only to a raw video file")
+        if stream:
+            raise SettingsError(f"there is no video stream {stream}; only video files have several")
+        if paths:
+            return SequenceReader(paths, selection, bit_depth, sift=path is not None)
+        return _open_standard_input(bit_depth) if is_pipe else _open_in_memory(source, selection, bit_depth)
+
+    if is_one_file and paths != [path]:  # the one video in a folder
+        name = str(paths[0])
+    with _errors_naming(name, from_files):
+        reader = open_reader()
+    files = list(dict.fromkeys([*paths, *reader.other_files])) if reader.other_files else paths
+    can_reopen = (
+        all(each.is_file() for each in paths)
+        if paths
+        else not is_pipe and (is_array(source) or isinstance(source, Sequence))
+    )
+    levels = Levels(bit_depth, partial(scan_range, open_reader, selection, files) if can_reopen else None)
+    clip = Clip(reader, name, files, start, stop, selection, levels)
+    clip.can_reopen = can_reopen
     if isinstance(source, Clip):
         clip.paths, clip.rate, clip._source_clip = source.paths, source.rate, source
         clip._ask_reader()
@@ -198,6 +247,17 @@ def parse_frames(frames: FrameRange | None) -> tuple[int, int]:
     if start >= stop:
         raise SettingsError(f"frames {start}:{stop} is empty; A:B means A up to B-1")
     return start, stop
+
+
+def _parse_selection(channel: int | None, series: int | str | None, plane: int | None) -> Selection:
+    if isinstance(series, str) and re.fullmatch(r"[0-9]{1,9}", series):
+        series = int(series)
+    given: dict[str, Any] = {"channel": channel, "series": series, "plane": plane}
+    for name, value in given.items():
+        if value is not None and (name, value) != ("series", ALL_SERIES):
+            _check_whole_number(name, value, 0)
+            given[name] = int(value)
+    return Selection(**given)
 
 
 def _parse_size(size: tuple[int, int] | str | None) -> tuple[int, int]:
@@ -245,9 +305,9 @@ def _open_standard_input(bit_depth: int | None) -> Reader:
     return PipedReader(bit_depth)
 
 
-def _open_in_memory(source: Any, bit_depth: int | None) -> Reader:
-    if isinstance(source, np.ndarray):
-        return StackReader(source, bit_depth)
+def _open_in_memory(source: Any, selection: Selection, bit_depth: int | None) -> Reader:
+    if is_array(source):
+        return ArrayReader(source, selection)
     if isinstance(source, Iterable) and not hasattr(source, "read"):
         return IterableReader(source, bit_depth)
     raise InputError(f"expected a path, an array or an iterable of frames, not {type(source).__name__}")
@@ -268,9 +328,7 @@ def _name_of(source: Any) -> str:
         return "standard input" if source == "-" else os.fsdecode(source)
     if _is_path_list(source):
         return (" and " if len(source) == 2 else " to ").join(map(os.fsdecode, (source[0], source[-1])))
-    return (
-        source.name if isinstance(source, Clip) else "array" if isinstance(source, np.ndarray) else "frames"
-    )
+    return source.name if isinstance(source, Clip) else "array" if is_array(source) else "frames"
 
 
 def _is_path(source: object) -> bool:

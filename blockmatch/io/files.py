@@ -1,21 +1,21 @@
-"""Finding input files and choosing their reader; reading a sequence of images."""
+"""Finding the files that make a clip, and the clips that a folder holds."""
 
 import glob
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import closing, suppress
-from dataclasses import replace
 from pathlib import Path
 
-from blockmatch.errors import InputError, LimitError, SettingsError
-from blockmatch.io.arrays import NpyReader
-from blockmatch.io.frame import Frame
-from blockmatch.io.jpeg import is_unfinished_jpeg
-from blockmatch.io.reader import Reader, cause_of, list_some
+from blockmatch.errors import BlockmatchError, InputError
+from blockmatch.io.axes import ChoiceError, Selection
+from blockmatch.io.formats import DICOM_SUFFIXES, TIFF_SUFFIXES, open_file
+from blockmatch.io.reader import list_some
 
-IMAGE_SUFFIXES = frozenset(
-    {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".avif", ".qoi"}
-    | {".pbm", ".pgm", ".ppm", ".pnm", ".pam", ".dpx", ".exr", ".j2k", ".jp2", ".sgi", ".tga"}
+IMAGE_SUFFIXES = (
+    TIFF_SUFFIXES
+    | DICOM_SUFFIXES
+    | {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".gif", ".webp", ".avif", ".qoi"}
+    | {".pbm", ".pgm", ".ppm", ".pnm", ".pam", ".pfm", ".dpx", ".exr", ".j2k", ".jp2", ".sgi", ".tga"}
 )
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".y4m", ".mxf", ".wmv", ".asf", ".flv", ".ogv", ".3gp"}
@@ -24,7 +24,7 @@ VIDEO_SUFFIXES = frozenset(
 )
 RAW_SUFFIXES = frozenset({".yuv", ".rgb"})
 
-_TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_MOST_THUMBNAILS = 20  # beside one video; more may be a clip of their own
 
 
 def find_clips(inputs: Sequence[str]) -> list[str | list[str]]:
@@ -32,55 +32,65 @@ def find_clips(inputs: Sequence[str]) -> list[str | list[str]]:
 
     A folder or pattern of videos becomes those videos. Still images given together are one clip.
     """
-    if len(inputs) > 1 and all(Path(each).suffix.lower() in IMAGE_SUFFIXES for each in inputs):
-        first = Path(inputs[0])
-        if first.exists() and not _has_several_frames(first):
-            return [list(inputs)]
+    paths = [Path(each) for each in inputs]
+    if (
+        len(paths) > 1
+        and _among(paths, IMAGE_SUFFIXES) == paths
+        and paths[0].exists()
+        and not _is_a_clip(paths[0])
+    ):
+        return [list(inputs)]
     clips: list[str | list[str]] = []
-    for each in inputs:
-        videos = [path for path in Path(each).glob("*") if path.suffix.lower() in VIDEO_SUFFIXES]
-        clips += [str(path) for path in sorted(videos, key=_natural_order)] or [each]
+    for each, path in zip(inputs, paths, strict=True):
+        videos: list[Path] = []
+        if each not in ("", "-") and (path.is_dir() or not path.exists()):
+            with suppress(InputError, OSError):  # opening it reports the fault
+                videos = _videos_among(_list_files(path))
+        clips += [str(video) for video in videos] or [each]
     return clips
 
 
-def _has_several_frames(path: Path) -> bool:
-    with (
-        suppress(InputError, OSError),
-        closing(open_file(path, stream=None, bit_depth=None, threads=1, still=True)) as reader,
-    ):
-        return len(list(reader.frames(0, 2))) > 1
-    return False  # reading it again reports the fault
+def find_files(path: Path) -> tuple[list[Path], bool]:
+    """Return the files of the one clip in a folder or pattern, in order, and whether it is a video."""
+    files = _list_files(path)
+    if len(videos := _videos_among(files)) > 1:
+        names = list_some([video.name for video in videos], 3)
+        raise InputError(
+            f"holds {len(videos)} videos ({names}); give one, or use export or sweep for them all"
+        )
+    if videos:
+        return videos, True
+    if not (images := _among(files, IMAGE_SUFFIXES) or _among(files, {".npy"})):
+        raise InputError(
+            "the folder holds no images or videos"
+            if path.is_dir()
+            else "no such file, and no images match it as a pattern"
+        )
+    if dicom := _among(images, DICOM_SUFFIXES):
+        from blockmatch.io.dicom import acquisition_order
+
+        images = sorted(dicom, key=acquisition_order)
+    return images, False
 
 
-def find_images(path: Path) -> list[Path]:
-    """Return the images in a folder, or all that match a pattern, in natural order."""
+def _list_files(path: Path) -> list[Path]:
     if path.is_dir():
-        found = _images_among(list(path.iterdir()))
-        if not found:
-            raise InputError("the folder holds no images")
+        found = list(path.iterdir())
     elif any(character in str(path) for character in "*?["):
         # The part that exists is taken literally, so that a folder may have brackets in its name.
         root = next(parent for parent in path.parents if parent.is_dir())
         names = glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
-        found = _images_among([root / name for name in names])
-        if not found:
-            raise InputError("no such file, and no images match it as a pattern")
+        found = [root / name for name in names]
     elif re.match(r"\w\w+:[/\\]", str(path)):
         raise InputError("no such file; only local files are read, so download it first")
     elif re.search(r"%\d*d", path.name):
         raise InputError("no such file; for numbered images, give their folder or a pattern with *")
     else:
         raise InputError("no such file or folder")
-    return sorted(found, key=_natural_order)
-
-
-def _images_among(paths: list[Path]) -> list[Path]:
     # Hidden files include the ._ companions that macOS leaves on other file systems.
-    return [
-        path
-        for path in paths
-        if path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".") and not path.is_dir()
-    ]
+    return sorted(
+        (each for each in found if not each.name.startswith(".") and not each.is_dir()), key=_natural_order
+    )
 
 
 def _natural_order(path: Path) -> tuple[list[str | int], str]:
@@ -88,71 +98,33 @@ def _natural_order(path: Path) -> tuple[list[str | int], str]:
     return [int(piece) if place % 2 else piece for place, piece in enumerate(pieces)], str(path)
 
 
-def open_file(
-    path: Path, *, stream: int | None, bit_depth: int | None, threads: int | None, still: bool = False
-) -> Reader:
-    """Open one file with the reader that its content calls for."""
-    head = b""
-    if path.is_file():  # a named pipe cannot spare its first bytes
-        with path.open("rb") as file:
-            head = file.read(32)
-        if not head:
-            raise InputError("the file is empty")
-    animated_webp = head[8:16] == b"WEBPVP8X" and len(head) == 32 and head[20] & 2
-    if not (animated_webp or head.startswith((b"\x93NUMPY", *_TIFF_MAGIC))):
-        from blockmatch.io.video import VideoReader
-
-        return VideoReader(path, stream=stream, bit_depth=bit_depth, threads=threads, still=still)
-    if stream:
-        raise SettingsError(f"there is no video stream {stream}; only video files have several")
-    if head.startswith(b"\x93NUMPY"):
-        return NpyReader(path, bit_depth)
-    from blockmatch.io.stacks import TiffReader, WebpReader
-
-    return WebpReader(path, bit_depth) if animated_webp else TiffReader(path, bit_depth)
+def _among(paths: list[Path], suffixes: Collection[str]) -> list[Path]:
+    return [path for path in paths if path.suffix.lower() in suffixes]
 
 
-class SequenceReader(Reader):
-    """Image files, one frame each. An unreadable one is left out, and the others keep their numbers."""
+def _videos_among(files: list[Path]) -> list[Path]:
+    """The videos; failing those, the cine loops or animations. Images beside them are thumbnails."""
+    videos = _among(files, VIDEO_SUFFIXES | RAW_SUFFIXES)
+    for suffixes in (DICOM_SUFFIXES, {".gif", ".webp"}):
+        candidates = [] if videos else _among(files, suffixes)
+        if candidates and _is_a_clip(max(candidates, key=lambda path: path.stat().st_size)):
+            videos = [path for path in candidates if _is_a_clip(path)]
+    if len(videos) == 1:
+        others = [path for path in _among(files, IMAGE_SUFFIXES) if path not in videos]
+        if len(others) > _MOST_THUMBNAILS or any(map(_is_a_clip, _among(others, TIFF_SUFFIXES))):
+            raise InputError(
+                f"holds both {videos[0].name} and a clip's images; "
+                f"give the video, or a pattern such as *{others[len(others) // 2].suffix}"
+            )
+    return videos
 
-    def __init__(self, paths: list[Path], bit_depth: int | None) -> None:
-        self._paths = paths
-        self._bit_depth = bit_depth
-        self._unreadable: list[str] = []
-        self._damaged: list[str] = []
-        self.frame_count = len(paths)
 
-    def frames(self, start: int, stop: int) -> Iterator[Frame]:
-        for index, path in enumerate(self._paths[start:stop], start):
-            try:
-                frames = self._read(path)
-            except (LimitError, SettingsError) as error:
-                raise type(error)(f"{path.name}: {error}") from error
-            except (InputError, OSError) as error:
-                if len(self._paths) <= 2:  # no pair is left without it
-                    raise InputError(f"{path.name}: {cause_of(error)}") from error
-                self._unreadable.append(f"{path.name} ({cause_of(error)})")
-                continue
-            if len(frames) > 1:
-                raise InputError(f"{path.name} has several frames; give it alone, not among images")
-            time, duration = self.times(index)
-            yield replace(frames[0], index=index, time=time, duration=duration)
-
-    def _read(self, path: Path) -> list[Frame]:
-        with closing(open_file(path, stream=None, bit_depth=self._bit_depth, threads=1, still=True)) as image:
-            jpeg = path.suffix.lower().startswith((".jpg", ".jpe", ".jf"))
-            # Phones append previews and gain maps to a JPEG, and those are not further frames.
-            frames = list(image.frames(0, 1 if jpeg else 2))
-            if not frames:
-                raise InputError("; ".join(image.problems()))
-            if image.problems() or (jpeg and is_unfinished_jpeg(path.read_bytes())):
-                self._damaged.append(path.name)
-            return frames
-
-    def problems(self) -> list[str]:
-        lines = []
-        if self._unreadable:
-            lines.append(f"left out what cannot be read: {list_some(self._unreadable, 3)}")
-        if self._damaged:
-            lines.append(f"pixels may be wrong in damaged images: {list_some(self._damaged)}")
-        return lines
+def _is_a_clip(path: Path) -> bool:
+    """Whether an image file has several frames."""
+    try:
+        with closing(open_file(path, Selection(), threads=1, in_sequence=True)) as reader:
+            return len(list(reader.frames(0, 2))) > 1
+    except ChoiceError as error:
+        return error.has_time
+    except (BlockmatchError, OSError):
+        return False  # reading it again reports the fault

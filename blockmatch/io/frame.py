@@ -102,6 +102,17 @@ class Frame:
 
 
 @dataclass(frozen=True, eq=False)
+class StoredFrame:
+    """An upright picture in its source's own sample type, which `Clip` turns into a `Frame`."""
+
+    index: int
+    time: float
+    duration: float
+    samples: ArrayLike
+    stated_depth: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
 class ArrayPicture:
     """Full-range grey (H, W) or RGB (H, W, 3) samples."""
 

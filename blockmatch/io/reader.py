@@ -4,8 +4,9 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from fractions import Fraction
+from pathlib import Path
 
-from blockmatch.io.frame import Frame
+from blockmatch.io.frame import Frame, StoredFrame
 
 DEFAULT_RATE = Fraction(25)  # for inputs that carry no times
 NO_END = sys.maxsize
@@ -16,10 +17,12 @@ class Reader(ABC):
 
     rate = DEFAULT_RATE
     frame_count: int | None = None  # of the whole clip; from headers, so it may be an estimate
+    takes_selection = False  # whether it picks the channel, series and plane itself
+    other_files: tuple[Path, ...] = ()  # those that the opened file leads to
     cancelled = False  # set from another thread, to end a long search for the next frame
 
     @abstractmethod
-    def frames(self, start: int, stop: int) -> Iterator[Frame]:
+    def frames(self, start: int, stop: int) -> Iterator[Frame | StoredFrame]:
         """Yield the frames numbered from `start` to `stop - 1`. Called once.
 
         Lost frames leave a gap in the numbers.

@@ -104,3 +104,31 @@ def test_ways_to_give_a_range(frames):
 def test_options_that_cannot_be_honoured_are_errors(options):
     with pytest.raises(SettingsError):
         open_clip(PICTURES, **options)
+
+
+class Sliced:
+    """Has a shape and slicing, and nothing else."""
+
+    def __init__(self, stack):
+        self.stack, self.shape, self.asked = stack, stack.shape, []
+
+    def __getitem__(self, key):
+        self.asked.append(key)
+        return self.stack[key]
+
+
+def test_anything_with_a_shape_is_read_a_frame_at_a_time():
+    source = Sliced(PICTURES)
+    assert_array_equal(read_lumas(source, frames="2:4"), PICTURES[2:4])
+    assert source.asked == [2, 3]
+
+
+@pytest.mark.parametrize("library", ["h5py", "zarr", "dask.array"])
+def test_arrays_of_other_libraries(tmp_path, library):
+    module = pytest.importorskip(library)
+    stack = np.stack([~PICTURES, PICTURES], 1).astype(np.int16)
+    if library == "h5py":
+        source = module.File(tmp_path / "a.h5", "w").create_dataset("stack", data=stack)
+    else:
+        source = module.array(stack)
+    assert_array_equal(read_lumas(source, channel=1, frames="1:"), PICTURES[1:])

@@ -69,7 +69,7 @@ def test_a_truncated_jpeg_is_named(folder):
 def test_missing_images_are_refused_by_cause(folder, tmp_path):
     video = write_clip(tmp_path / "a.mp4", PICTURES)
     for source, cause in [
-        (tmp_path, "holds no images"),
+        (folder / "more.png", "holds no images"),
         (tmp_path / "*.jpg", "no images match"),
         (tmp_path / "f%03d.png", "give their folder"),
         (tmp_path / "gone.mp4", "no such file"),
@@ -157,12 +157,6 @@ def test_tiff_thumbnails_are_not_frames(tmp_path):
             tiff.write(picture)
             tiff.write(picture[::4, ::4], subfiletype=1)
     assert_array_equal(read_lumas(tmp_path / "a.tif"), PICTURES)
-
-
-def test_a_hyperstack_is_refused_rather_than_interleaved(tmp_path):
-    tifffile.imwrite(tmp_path / "a.tif", np.stack([DEEP, DEEP], 1), imagej=True, metadata={"axes": "TCYX"})
-    with pytest.raises(InputError, match=r"hyperstack \(5 time by 2 channel\)"):
-        open_clip(tmp_path / "a.tif")
 
 
 @pytest.mark.parametrize(
