@@ -16,7 +16,7 @@ from blockmatch.io.frame import Orientation
 from blockmatch.io.reader import cause_of, list_some
 from blockmatch.io.stack import Stack, is_display_table, look_up
 from blockmatch.io.tiff_metadata import open_tiff, stated_by
-from blockmatch.io.tiff_series import Series, find_series, has_dangling_page
+from blockmatch.io.tiff_series import Series, count_tags, find_series, has_dangling_page
 from blockmatch.luma import check_frame_size
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # what it would print becomes a problem
@@ -95,6 +95,10 @@ class TiffReader(Stack):
         self.frame_count = self._starts[-1] + self.parts[-1].frames_present()
         series, layout = self.parts[0]
         self.ends_early = (series.kind == "plain" or len(self.parts) > 1) and has_dangling_page(tiff)
+        first = tiff.pages.first
+        if self.ends_early and not first.description and count_tags(tiff, first) > len(first.tags):
+            # OME-TIFF keeps its description at the end.
+            self._endings.append("has lost its description, so any channels or planes are read as frames")
 
         if layout.runs_through_depth and series.kind != "imagej":  # ImageJ calls any stack's frames slices
             if in_sequence:

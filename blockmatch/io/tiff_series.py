@@ -44,24 +44,20 @@ class Series:
 def find_series(tiff: tifffile.TiffFile) -> list[Series]:
     """Return the file's series, without thumbnails."""
     found: Sequence[Any] = ()
-    if tiff.flags - {
-        "contiguous",
-        "final",
-        "memmappable",
-        "tiled",
-        "streak",
-    } and not _is_written_page_by_page(tiff):
-        with suppress(Exception):  # pages that differ or are damaged fail in many ways
-            found = tiff.series
-    if not found or found[0].kind in ("generic", "uniform") or _lost_its_shape(tiff, found):
-        series = _as_stated(tiff) or _plain_series(tiff, found)
+    is_page_by_page = False
+    with suppress(Exception):  # pages that differ or are damaged fail in many ways
+        is_page_by_page = _is_written_page_by_page(tiff)
+        found = () if is_page_by_page else tiff.series
+    kind = found[0].kind if found else "generic"
+    if kind in ("generic", "uniform") or (kind == "shaped" and has_dangling_page(tiff)):
+        series = ([] if is_page_by_page else _as_stated(tiff)) or _plain_series(tiff, found)
     else:
         series = [_from_tifffile(tiff, each, number) for number, each in enumerate(found)]
     series = [each for each in series if not each.keyframe.is_reduced] or series
     main = max(series, key=lambda each: (not each.is_one_picture, each.area))
     if not main.is_one_picture:
         series = [each for each in series if not (each.is_one_picture and each.area < main.area)]
-    return [_with_channels_named(each) for each in series]
+    return [_with_channels_named(tiff, each) for each in series]
 
 
 def has_dangling_page(tiff: tifffile.TiffFile) -> bool:
@@ -76,7 +72,7 @@ def shaped_description(page: Any) -> dict[str, Any]:
     return json.loads(text) if text.startswith("{") else {}
 
 
-def is_lone_page(tiff: tifffile.TiffFile) -> bool:
+def _is_lone_page(tiff: tifffile.TiffFile) -> bool:
     """Whether the file ends properly with its first page, whatever stack its description was copied from."""
     page = tiff.pages.first
     if len(tiff.pages) > 1 or has_dangling_page(tiff):
@@ -97,10 +93,6 @@ def _is_written_page_by_page(tiff: tifffile.TiffFile) -> bool:
     )
 
 
-def _lost_its_shape(tiff: tifffile.TiffFile, found: Sequence[Any]) -> bool:
-    return found[0].kind == "shaped" and len(found) == 1 and has_dangling_page(tiff)
-
-
 def _from_tifffile(tiff: tifffile.TiffFile, found: Any, number: int) -> Series:
     axes, shape, keyframe = found.axes, tuple(found.shape), found.keyframe
     if found.is_truncated or (found.kind == "imagej" and found.dataoffset):
@@ -117,31 +109,66 @@ def _from_tifffile(tiff: tifffile.TiffFile, found: Any, number: int) -> Series:
         axes, shape = _scanimage_axes(tiff, axes, shape, count)
     if found.kind == "shaped" and "axes" not in shaped_description(keyframe) and shape[-1] <= 4:
         axes = guess_axes(shape) if "S" not in axes else axes
-    series = Series(axes, shape, keyframe, count, read_page, found.kind, found.name, number)
-    return replace(series, axes=axes.replace("C", "Q")) if _are_channels_frames(tiff, series) else series
+    return Series(axes, shape, keyframe, count, read_page, found.kind, found.name, number)
 
 
 def _as_stated(tiff: tifffile.TiffFile) -> list[Series]:
-    """The array that the first page describes, when too little of it is left for tifffile to accept."""
-    first, imagej = tiff.pages.first, tiff.imagej_metadata
+    """The arrays that the pages describe, when too little is left of them for tifffile to accept."""
+    series: list[Series] = []
+    start, present = 0, len(tiff.pages)
+    if not (tiff.is_imagej or tiff.is_shaped) or _is_lone_page(tiff):
+        return []
+    while start < present:
+        try:
+            first = tiff.pages[start].aspage()
+            axes, shape = _stated_shape(first, tiff.imagej_metadata)
+            pages, rest = divmod(math.prod(shape), first.size)
+        except Exception:  # the page at which the file breaks off, or one that no description covers
+            return series if start == present - 1 else []
+        if rest or not pages or len(axes) != len(shape) or (tiff.is_imagej and pages < present):
+            return []
+        count, read_page = _pages_from(tiff, first, pages)
+        series.append(Series(axes, shape, first, count, read_page, "imagej" if tiff.is_imagej else "shaped"))
+        start += pages
+    return series
+
+
+def _stated_shape(first: Any, imagej: dict[str, Any] | None) -> tuple[str, tuple[int, ...]]:
     if imagej:
         sizes = [imagej.get(name, 1) for name in ("frames", "slices", "channels")]
         if math.prod(sizes) == 1:
             sizes[0] = imagej.get("images", 1)
-        axes, shape = "TZC" + first.axes, (*sizes, *first.shape)
-    elif about := shaped_description(first):
-        shape = tuple(about["shape"])
-        axes = about.get("axes", first.axes.rjust(len(shape), "Q"))
-    else:
-        return []
-    pages, rest = divmod(math.prod(shape), first.size)
-    if rest or len(axes) != len(shape) or pages < max(2, len(tiff.pages)) or is_lone_page(tiff):
-        return []
-    count, read_page = len(tiff.pages), lambda number: _decode(tiff.pages[number].aspage())
-    if first.is_final and (count == 1 or tiff.pages[1].dataoffsets[0] == first.dataoffsets[0] + first.nbytes):
-        count, read_page = _back_to_back(tiff, first)
-    series = Series(axes, shape, first, count, read_page, "imagej" if imagej else "shaped")
-    return [replace(series, axes=axes.replace("C", "Q")) if _are_channels_frames(tiff, series) else series]
+        return "TZC" + first.axes, (*sizes, *first.shape)
+    about = shaped_description(first)
+    return about.get("axes", first.axes.rjust(len(about["shape"]), "Q")), tuple(about["shape"])
+
+
+def _pages_from(tiff: tifffile.TiffFile, first: Any, pages: int) -> tuple[int, Callable[[int], np.ndarray]]:
+    """Count and read what is left of a run of pages. Their samples may outlast their tags."""
+    count = min(pages, len(tiff.pages) - first.index)
+    if first.is_final and count < pages:
+        following = first.dataoffsets[0] + first.nbytes
+        second = None
+        with suppress(Exception):
+            second = tiff.pages[first.index + 1].dataoffsets[0]
+        if second == following or (
+            second is None and _link_after(tiff, first) not in range(following, following + 16)
+        ):
+            return _back_to_back(tiff, first)
+    return count, lambda number: _decode(tiff.pages[first.index + number].aspage())
+
+
+def _link_after(tiff: tifffile.TiffFile, page: Any) -> int:
+    """Where a page says that the next one's tags are."""
+    layout = tiff.tiff
+    tiff.filehandle.seek(page.offset + layout.tagnosize + count_tags(tiff, page) * layout.tagsize)
+    return int(struct.unpack(layout.offsetformat, tiff.filehandle.read(layout.offsetsize))[0])
+
+
+def count_tags(tiff: tifffile.TiffFile, page: Any) -> int:
+    """How many tags a page lists, including those whose values are lost."""
+    tiff.filehandle.seek(page.offset)
+    return int(struct.unpack(tiff.tiff.tagnoformat, tiff.filehandle.read(tiff.tiff.tagnosize))[0])
 
 
 def _plain_series(tiff: tifffile.TiffFile, found: Sequence[Any]) -> list[Series]:
@@ -232,8 +259,10 @@ def _are_channels_frames(tiff: tifffile.TiffFile, series: Series) -> bool:
     return series.kind == "imagej" and not {"LUTs", "Ranges"} & set(tiff.imagej_metadata or ())
 
 
-def _with_channels_named(series: Series) -> Series:
+def _with_channels_named(tiff: tifffile.TiffFile, series: Series) -> Series:
     """Several samples in a pixel that is not colour are channels, unless they are grey and alpha."""
+    if _are_channels_frames(tiff, series):
+        return replace(series, axes=series.axes.replace("C", "Q"))
     page = series.keyframe
     if page.photometric in _GREY and not (page.samplesperpixel == 2 and any(page.extrasamples)):
         return replace(series, axes=series.axes.replace("S", "C"))

@@ -216,6 +216,19 @@ def test_a_truncated_hyperstack_keeps_its_axes(path, flavour, options):
     assert len(frames) in (3, 4) and problems
 
 
+def test_a_lost_description_is_reported(path):
+    truncate(write(path, TZC, "TZCYX", ome=True, compression="zlib"), 0.7)
+    assert "lost its description" in open_clip(path).problems[0]
+
+
+def test_a_truncated_file_keeps_its_series_apart(path):
+    for stack in (DEEP, DEEP[::-1]):
+        write(path, stack, "TYX", append=True, compression="zlib")
+    frames, problems = read_clip(truncate(path, 0.8), series=1)
+    assert_array_equal([frame.luma for frame in frames], DEEP[:2:-1])
+    assert problems
+
+
 def test_a_damaged_page_leaves_a_gap_and_is_reported_at_once(path):
     with tifffile.TiffFile(write(path, DEEP, compression="zlib")) as tiff:
         offset = tiff.pages[2].dataoffsets[0]
