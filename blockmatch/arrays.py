@@ -47,7 +47,7 @@ class MappedField(MotionField):
     mapping: SampleMapping | None = None
 
 
-def _as_levels(
+def as_levels(
     frames: Sequence[ArrayLike], bit_depth: int | None
 ) -> tuple[Sequence[ArrayLike], SampleMapping | None]:
     """Put signed, 32-bit and float frames through one mapping."""
@@ -63,7 +63,7 @@ def _as_levels(
 
 def matching_lumas(frames: Sequence[ArrayLike], bit_depth: int | None) -> tuple[list[np.ndarray], int]:
     """The luma of frames that must agree in size and depth, and that depth."""
-    frames, _ = _as_levels(frames, bit_depth)
+    frames, _ = as_levels(frames, bit_depth)
     first, depth = as_luma(frames[0], bit_depth)
     lumas = [first]
     for frame in frames[1:]:
@@ -91,7 +91,7 @@ def estimate(
     Other keywords are the fields of `Settings`, and override the preset.
     """
     chosen = resolve_settings(preset, **settings)
-    frames, mapping = _as_levels([current, *_listed(reference)], bit_depth)
+    frames, mapping = as_levels([current, *_listed(reference)], bit_depth)
     (luma, *others), depth = matching_lumas(frames, bit_depth)
     chosen, previous = _for_references(chosen, len(others))
     check_shape(chosen, *luma.shape)
@@ -160,7 +160,7 @@ def compensate(reference: References, field: MotionField, *, colour: bool = Fals
 
     # Without a depth, floats fill all 16 bits, so that whole numbers too are interpolated finely.
     are_floats = np.asarray(frames[0]).dtype.kind == "f"
-    levels, mapping = _as_levels(frames, None if are_floats and field.bit_depth == 16 else field.bit_depth)
+    levels, mapping = as_levels(frames, None if are_floats and field.bit_depth == 16 else field.bit_depth)
     if colour:
         pictures = [as_samples(frame, field.bit_depth)[0] for frame in levels]
         if any(picture.ndim != 3 for picture in pictures):
