@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "blockmatch"
-FOUNDATION = ("errors", "extras", "version", "luma", "memory", "methods", "settings")
+FOUNDATION = ("errors", "extras", "version", "luma", "mapping", "memory", "methods", "settings")
 ORDER = ("foundation", "kernels", "ann", "search", "motion", "io", "pipeline", "report")
 # Settings are checked against the index names and the SRS plan, which import only `errors`.
 SHARED_WITH_FOUNDATION = ("blockmatch.ann.names", "blockmatch.ann.srs_plan")
