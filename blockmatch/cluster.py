@@ -126,6 +126,7 @@ def _on_worker(version: str, call: Callable[..., Result], *arguments: Any) -> Re
 @contextmanager
 def _cluster_errors(client: Any) -> Iterator[None]:
     from distributed import KilledWorker
+    from distributed.comm import CommClosedError
 
     try:
         yield
@@ -141,7 +142,7 @@ def _cluster_errors(client: Any) -> Iterator[None]:
         raise ClusterError(f"the scheduler and workers need the same packages ({cause_of(error)})") from error
     except Exception as error:
         # A client that has lost its scheduler fails in many ways, depending on the moment.
-        if isinstance(error, CancelledError) or client.status != "running":
+        if isinstance(error, CancelledError | CommClosedError) or client.status != "running":
             raise ClusterError("the scheduler has gone, or has cancelled the job") from error
         if isinstance(error, OSError):
             raise ClusterError(f"the cluster has failed ({cause_of(error)})") from error

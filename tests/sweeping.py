@@ -3,6 +3,7 @@
 import contextlib
 
 import numpy as np
+import psutil
 import pytest
 
 from tests.clips import moving_texture
@@ -35,4 +36,4 @@ def two_workers():
 
 def kill_a_worker(client):
     """Kill one of this cluster's own worker processes. Its nanny starts another."""
-    next(iter(client.cluster.workers.values())).process.process.kill()
+    psutil.Process(next(iter(client.cluster.workers.values())).pid).kill()

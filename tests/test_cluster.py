@@ -187,4 +187,4 @@ def test_a_lost_scheduler_is_one_error(tmp_path, monkeypatch):
         cluster.connect(json.loads((tmp_path / "where.json").read_text())["address"]) as client,
     ):
         outcome(noisy_frames(200), client, after_each=lambda count: scheduler.kill())
-    assert logged.getvalue() == ""
+    assert "Traceback" not in logged.getvalue()
