@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 _PACKAGE = __name__.partition(".")[0]
-# Up to the first definition after the word's last use. Parsing the rest would only slow every start.
-_THROUGH_IMPORTS = re.compile(rb"(?:.*\bimport\b)?.*?(?=\n(?:def |class |@)|\Z)", re.DOTALL)
+_DEFINITION = re.compile(rb"\n\r?\n(?:def |class |@)")
 
 
 class Source(NamedTuple):
@@ -33,7 +32,9 @@ def source_stamp(source: Source) -> str:
 def _read(source: Source) -> tuple[bytes, frozenset[Source]]:
     """The hash of a module, and what it imports from this package."""
     text = Path(source.path).read_bytes()
-    tree = ast.parse(_THROUGH_IMPORTS.findall(text)[0], source.path)
+    # What follows the word's last use holds no import, and parsing it would only slow every start.
+    rest = _DEFINITION.search(text, text.rfind(b"import"))
+    tree = ast.parse(text[: rest.start()] if rest else text, source.path)
     imported: set[Source] = set()
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
