@@ -14,6 +14,7 @@ from blockmatch.export_formats import FORMATS
 from blockmatch.io.clip import open_clip, reading_options
 from blockmatch.io.files import IMAGE_SUFFIXES
 from blockmatch.io.output_sets import Target, make_folder, target_for
+from blockmatch.io.run_record import RunIdentity
 from blockmatch.io.safe_write import PathLike
 from blockmatch.settings import Settings, resolve_settings
 from blockmatch.step import Step
@@ -70,7 +71,8 @@ class Export(contextlib.ExitStack):
         super().__init__()
         self._kind, target = FORMATS[name], target_for(output, overwrite, ())
         self.run = self.enter_context(open_run(source, [settings], client, **reading))
-        self._target = target._replace(inputs=self.run.clip.paths)
+        identity = RunIdentity(source, reading, [settings], name)
+        self._target = target._replace(inputs=self.run.clip.paths, run=identity)
 
     def write(self, advance: Callable[[], None] = lambda: None) -> list[Path]:
         """Return the files written. `advance` is called for each predicted frame."""

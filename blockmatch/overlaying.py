@@ -18,6 +18,7 @@ from blockmatch.io.frame import Colour
 from blockmatch.io.motion_file import SavedMotion, load
 from blockmatch.io.output_sets import target_for
 from blockmatch.io.picture_writers import PictureWriter
+from blockmatch.io.run_record import RunIdentity
 from blockmatch.io.safe_write import PathLike
 from blockmatch.motion.screen_motion import fitted_scale
 from blockmatch.replay import Replay
@@ -48,7 +49,10 @@ class Overlay(contextlib.ExitStack):
                 self.run, also_read = Replay(saved, source, **reading), [saved.path]
             opened.enter_context(self.run)
             clip = self.run.clip
-            self._writer = PictureWriter(target_for(output, overwrite, [*clip.paths, *also_read]), clip.rate)
+            target = target_for(output, overwrite, [*clip.paths, *also_read])
+            searched = self.run.compared if isinstance(self.run, WholeRun) else []
+            identity = RunIdentity(source, reading, searched, (style, scale and float(scale)))
+            self._writer = PictureWriter(target._replace(run=identity), clip.rate)
             self.enter_context(opened.pop_all())
 
     def write(self, advance: Callable[[], None] = lambda: None) -> list[Path]:

@@ -13,6 +13,7 @@ from blockmatch.io.encoder import Encoder, Encoding, Stamp, planar_frame
 from blockmatch.io.frame import Frame
 from blockmatch.io.output_sets import SegmentFiles, target_for
 from blockmatch.io.picture_writers import PictureWriter, rgb_of_planes
+from blockmatch.io.run_record import RunIdentity
 from blockmatch.io.safe_write import PathLike
 
 _LOSSLESS = {
@@ -27,11 +28,14 @@ class PredictedVideo(contextlib.ExitStack):
     """A context manager. Construction fails if `path` cannot be written, so do it before the work.
 
     `.y4m` and `.mkv` keep every sample, and take a file per segment. Other endings are for watching.
+    `run` lets the PNGs of several ranges add up.
     """
 
-    def __init__(self, path: PathLike, clip: Clip, *, overwrite: bool = False) -> None:
+    def __init__(
+        self, path: PathLike, clip: Clip, *, overwrite: bool = False, run: RunIdentity | None = None
+    ) -> None:
         super().__init__()
-        target = target_for(path, overwrite, clip.paths)
+        target = target_for(path, overwrite, clip.paths)._replace(run=run)
         self._suffix, self._rate = target.path.suffix.lower(), clip.rate
         if self._suffix not in (*_LOSSLESS, *_FOR_WATCHING):
             raise SettingsError(

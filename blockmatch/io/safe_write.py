@@ -26,7 +26,7 @@ class SafeOutput:
     def __init__(self, path: PathLike, *, overwrite: bool = False, inputs: Iterable[PathLike] = ()) -> None:
         self.target = Path(path)
         self._overwrite = overwrite
-        with _as_output_error(self.target):
+        with as_output_error(self.target):
             self._inputs = {_identity(Path(each)) for each in inputs if Path(each).exists()}
             self._destination = Path(os.path.realpath(path))  # write through a link, not over it
             self._check_target()
@@ -35,13 +35,13 @@ class SafeOutput:
             self._discard()
 
     def __enter__(self) -> Self:
-        with _as_output_error(self.target):
+        with as_output_error(self.target):
             self._create()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         try:
-            with _as_output_error(self.target):
+            with as_output_error(self.target):
                 # A broken pipe comes from printing, never from this file.
                 if isinstance(error, OSError) and not isinstance(error, BrokenPipeError):
                     raise error
@@ -49,6 +49,13 @@ class SafeOutput:
                     self._publish()
         finally:
             self._discard()
+
+    def removable(self, paths: Iterable[Path]) -> list[Path]:
+        """Return those that are not inputs. Fails if any of them could not be overwritten."""
+        others = [path for path in paths if path.exists() and _identity(path) not in self._inputs]
+        for path in others:
+            self._check_replaceable(path)
+        return others
 
     def _temporary_path(self) -> Path:
         return self._destination.with_name(_hidden_name(self.target.suffix))
@@ -140,7 +147,7 @@ def _move(temporary: Path, destination: Path) -> None:
 
 
 @contextmanager
-def _as_output_error(target: Path) -> Iterator[None]:
+def as_output_error(target: Path) -> Iterator[None]:
     try:
         yield
     except BlockmatchError:
