@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from pathlib import Path
@@ -19,6 +20,8 @@ from blockmatch.io.reader import cause_of
 _THREADS = 4
 _SUBSAMPLING = {(1, 1): "444", (1, 2): "422", (2, 2): "420"}
 _DEPTHS = (8, 9, 10, 12, 14, 16)
+_LARGEST_TERM = 10**9  # FFmpeg's ratios are of 32-bit integers
+_MATROSKA_SCALE = b"\x2a\xd7\xb1\x83"  # the element that gives a tick in nanoseconds, in three bytes
 
 
 class Stamp(NamedTuple):
@@ -29,10 +32,13 @@ class Stamp(NamedTuple):
     duration: float
     sample_aspect: Fraction
     colour: Colour
+    field_order: int = 0
 
     @classmethod
     def of(cls, frame: Frame) -> "Stamp":
-        return cls(frame.index, frame.time, frame.duration, frame.sample_aspect, frame.colour)
+        return cls(
+            frame.index, frame.time, frame.duration, frame.sample_aspect, frame.colour, frame.field_order
+        )
 
 
 class Encoding(NamedTuple):
@@ -42,6 +48,7 @@ class Encoding(NamedTuple):
     options: Mapping[str, str] = {}
     container_options: Mapping[str, str] = {}
     shortest: int = 1  # ticks that a frame lasts at least
+    longest: int = 2**40  # and at most
 
 
 def planar_frame(planes: Sequence[np.ndarray], bit_depth: int, colour: Colour) -> av.VideoFrame:
@@ -77,11 +84,17 @@ class Encoder:
     """One video stream, which takes its size, format and tags from its first frame, and starts at time 0."""
 
     def __init__(self, path: Path, encoding: Encoding, rate: Fraction) -> None:
-        self._encoding, self._rate, self._tick = encoding, rate, encoding.tick or 1 / rate
+        self._path, self._encoding, self._rate = path, encoding, _storable(rate)
+        self._tick = self._muxer_tick = _tick_for(encoding, self._rate)
         options = {"fflags": "+bitexact", **encoding.container_options}
+        if encoding.container in ("mp4", "mov"):
+            options["video_track_timescale"] = str(self._tick.denominator)
+        elif encoding.tick and self._tick != encoding.tick:
+            # FFmpeg writes Matroska only in milliseconds, so the header is corrected afterwards.
+            self._muxer_tick, options["write_crc32"] = encoding.tick, "0"
         self._container = av.open(f"file:{path}", "w", encoding.container, container_options=options)
         self._stream: Any = None
-        self._origin, self._earliest = 0.0, 0
+        self._origin, self._earliest, self._latest, self._end = 0.0, 0, 0, 0
         self._durations: dict[int, int] = {}  # by timestamp, for the frames still inside the encoder
 
     def __enter__(self) -> Self:
@@ -93,6 +106,8 @@ class Encoder:
                 with _as_os_error():
                     self._encode(None)
                     self._container.close()
+                if self._tick != self._muxer_tick:
+                    _set_matroska_tick(self._path, self._tick, self._end)
         finally:
             with contextlib.suppress(av.FFmpegError):  # the first failure is the one to report
                 self._container.close()
@@ -102,10 +117,14 @@ class Encoder:
             if self._stream is None:
                 self._start(frame, stamp)
             ticks = self._ticks(stamp.time) if self._encoding.tick else 0
-            frame.pts, frame.time_base = max(ticks, self._earliest), self._tick
-            self._earliest = frame.pts + self._encoding.shortest
+            if ticks > self._latest:  # a longer pause than the file can hold
+                self._origin += float((ticks - self._latest) * self._tick)
+            pts = min(max(ticks, self._earliest), self._latest)
+            self._earliest, self._latest = pts + self._encoding.shortest, pts + self._encoding.longest
             ending = self._ticks(stamp.time + stamp.duration) if self._encoding.tick else 0
-            self._durations[frame.pts] = max(ending, self._earliest) - frame.pts
+            self._end = min(max(ending, self._earliest), self._latest)
+            frame.pts, frame.time_base = pts, self._muxer_tick
+            self._durations[pts] = self._end - pts
             self._encode(frame)
 
     def _ticks(self, time: float) -> int:
@@ -114,13 +133,15 @@ class Encoder:
 
     def _start(self, frame: av.VideoFrame, stamp: Stamp) -> None:
         self._origin = stamp.time
+        # As options, because PyAV 18 has no attribute for the siting.
+        tags = {"chroma_sample_location": str(stamp.colour.siting), "field_order": str(stamp.field_order)}
         self._stream = self._container.add_stream(
-            self._encoding.codec, self._rate, dict(self._encoding.options)
+            self._encoding.codec, self._rate, {**self._encoding.options, **tags}
         )
         codec = self._stream.codec_context
         codec.width, codec.height, codec.pix_fmt = frame.width, frame.height, frame.format.name
-        codec.time_base = self._stream.time_base = self._tick
-        codec.sample_aspect_ratio = stamp.sample_aspect
+        codec.time_base = self._stream.time_base = self._muxer_tick
+        codec.sample_aspect_ratio = _storable(stamp.sample_aspect)
         codec.thread_type, codec.thread_count = "AUTO", _THREADS
         tag_colour(codec, stamp.colour)
 
@@ -128,6 +149,36 @@ class Encoder:
         for packet in self._stream.encode(frame):
             packet.duration = self._durations.pop(packet.pts, 0)
             self._container.mux(packet)
+
+
+def _storable(ratio: Fraction) -> Fraction:
+    """The nearest ratio that a video file can state."""
+    if ratio > 1:
+        return 1 / _storable(1 / ratio)
+    return max(ratio.limit_denominator(_LARGEST_TERM), Fraction(1, _LARGEST_TERM))
+
+
+def _tick_for(encoding: Encoding, rate: Fraction) -> Fraction:
+    """The encoding's usual tick, unless frames at this rate are too short or too long for it."""
+    tick = encoding.tick or 1 / rate
+    if encoding.container in ("mp4", "mov", "matroska") and rate * tick > Fraction(1, 2):
+        return Fraction(1, 10**6 if rate <= 10**5 else 10**9)
+    if encoding.container in ("mp4", "mov") and rate < Fraction(1, 10):
+        return Fraction(1, 1000 if rate > Fraction(1, 10_000) else 1)
+    return tick
+
+
+def _set_matroska_tick(path: Path, tick: Fraction, length: int) -> None:
+    """Relabel a file's milliseconds as `tick`, of which it lasts `length`."""
+    minutes, seconds = divmod(float(length * tick), 60)
+    lasts = f"{int(minutes) // 60:02d}:{int(minutes) % 60:02d}:{seconds:012.9f}".encode()
+    with path.open("rb+") as file:
+        head = file.read(4096)
+        file.seek(head.index(_MATROSKA_SCALE) + len(_MATROSKA_SCALE))
+        file.write(int(tick * 10**9).to_bytes(3, "big"))
+        if tag := re.search(rb"\d+:\d\d:\d\d\.\d{9}", head):
+            file.seek(tag.start())
+            file.write(lasts.ljust(len(tag[0]), b"\0"))
 
 
 @contextlib.contextmanager

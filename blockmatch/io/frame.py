@@ -26,6 +26,7 @@ class Colour:
     matrix: int = BT601_MATRIX
     primaries: int = UNSPECIFIED
     transfer: int = UNSPECIFIED
+    siting: int = 0  # where chroma samples lie among the luma's; 0 is unknown
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ class Frame:
     picture: Picture = field(repr=False)
     colour: Colour = Colour()
     sample_aspect: Fraction = Fraction(1)  # a pixel's width over its height
+    field_order: int = 0  # FFmpeg's code; 0 unless the frame is interlaced in a known order
 
     @classmethod
     def from_array(

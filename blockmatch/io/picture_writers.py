@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from av.video.reformatter import Colorspace, Interpolation, VideoReformatter
 
-from blockmatch.errors import LimitError, SettingsError
+from blockmatch.errors import LimitError, OutputError, SettingsError
 from blockmatch.io.encoder import Encoder, Encoding, Stamp, planar_frame, tag_colour
 from blockmatch.io.frame import FULL_RANGE, LIMITED_RANGE, Colour, Frame, Orientation
 from blockmatch.io.output_sets import FrameFiles, Target
@@ -22,12 +22,13 @@ _LONGEST_SIDE = 16384
 _FINE_TICK = Fraction(1, 360_000)  # divides a millisecond, and a frame at every broadcast and film rate
 # Without B-frames the file needs no edit list, which some players ignore.
 _X264 = {"preset": "veryfast", "crf": "18", "bf": "0"}
+_MP4 = Encoding("mp4", "libx264", _FINE_TICK, _X264, {"movflags": "+faststart"}, longest=2**31 - 2)
 _ENCODINGS = {
-    ".mp4": Encoding("mp4", "libx264", _FINE_TICK, _X264, {"movflags": "+faststart"}),
-    ".mov": Encoding("mov", "libx264", _FINE_TICK, _X264, {"movflags": "+faststart"}),
+    ".mp4": _MP4,
+    ".mov": _MP4._replace(container="mov"),
     ".mkv": Encoding("matroska", "libx264", Fraction(1, 1000), _X264),
     # Browsers show a frame that is shorter than two hundredths of a second for a whole tenth.
-    ".gif": Encoding("gif", "gif", Fraction(1, 100), {"gifflags": "0"}, shortest=2),
+    ".gif": Encoding("gif", "gif", Fraction(1, 100), {"gifflags": "0"}, shortest=2, longest=0xFFFF),
 }
 
 
@@ -71,6 +72,11 @@ class PictureWriter(contextlib.ExitStack):
                 f"{target.path} must end in {', '.join(_ENCODINGS)} or .png, or name a folder"
             )
         self.is_video = suffix in _ENCODINGS
+        if self.is_video and (codec := _ENCODINGS[suffix].codec) not in av.codecs_available:
+            raise OutputError(
+                f"cannot write {target.path}: this build of PyAV has no {codec} encoder; "
+                "install PyAV's own wheel, or write .png"
+            )
         self.paths: list[Path] = [target.path]
         self._suffix, self._target, self._rate = suffix, target, rate
         self._output = target.file() if self.is_video else FrameFiles(target, ".png")
@@ -94,13 +100,14 @@ class PictureWriter(contextlib.ExitStack):
         if isinstance(self._output, FrameFiles):
             self._output.write(stamp.number, png_bytes(picture))
             return
+        stamp = stamp._replace(field_order=0)  # what is drawn belongs to both fields
         shape, colour = self._opening = self._opening or (picture.shape[:2], stamp.colour)
         if picture.shape[:2] != shape:
             picture = _letterboxed(picture, *shape)
         if self._suffix == ".gif":
             self._write(_palette_frame(picture), stamp._replace(colour=Colour(FULL_RANGE, 0)))
         else:
-            colour = dataclasses.replace(colour, range=LIMITED_RANGE)
+            colour = dataclasses.replace(colour, range=LIMITED_RANGE, siting=0)
             self._write(self._yuv_frame(picture, colour), stamp._replace(colour=colour))
 
     def _yuv_frame(self, picture: np.ndarray, colour: Colour) -> av.VideoFrame:
