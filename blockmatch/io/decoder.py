@@ -54,7 +54,8 @@ class _History:
 class Decoder:
     """Turns a stream's packets into pictures, carrying on past those that it cannot decode.
 
-    `reopen` returns the same stream afresh, where that is possible. `on_rejected` hears of each bad packet.
+    `reopen` returns the same stream afresh, where that is possible. `on_rejected` hears of each bad packet,
+    or gets None if the decoder cannot tell which it was.
     """
 
     def __init__(
@@ -62,9 +63,13 @@ class Decoder:
         stream: av.VideoStream,
         threads: int | None,
         reopen: Callable[[], av.VideoStream] | None,
-        on_rejected: Callable[[], None],
+        on_rejected: Callable[[av.Packet | None], None],
     ) -> None:
         self._context = _configured(stream, threads)
+        if (
+            reopen and self._context.name == "mpeg4"
+        ):  # its threads patch up damage without marking the picture
+            self._context.options["err_detect"] = "explode"
         self._reopen = reopen
         self._on_rejected = on_rejected
 
@@ -90,9 +95,13 @@ class Decoder:
             try:
                 pictures = self._context.decode(packet)
             except av.FFmpegError:
-                self._on_rejected()
+                self._reject(packet)
             else:
                 yield from pictures
+
+    def _reject(self, packet: av.Packet | None) -> None:
+        # Threads complain several packets late.
+        self._on_rejected(packet if self._context.thread_count == 1 else None)
 
     def _decode_until_damage(
         self, packets: Iterator[av.Packet], history: _History
@@ -100,9 +109,12 @@ class Decoder:
         """Yield pictures, and return whether they stopped at damage that `history` can replay."""
         held: list[av.VideoFrame] = []
         last_sent = last_decoded = float("-inf")
+        doubtful_from = float("inf")  # the earliest timestamp since a damaged packet
         for packet in chain(packets, [None]):
             if packet is not None:
                 history.add_packet(packet)
+                if packet.pts is not None and (packet.is_corrupt or doubtful_from < float("inf")):
+                    doubtful_from = min(doubtful_from, packet.pts)
                 if packet.pts is not None and not packet.is_discard:
                     last_sent = max(last_sent, packet.pts)
             try:
@@ -110,10 +122,10 @@ class Decoder:
             except av.FFmpegError:
                 if history.complete:
                     return True
-                self._on_rejected()
+                self._reject(packet)
                 pictures = []
             for picture in pictures:
-                if picture.is_corrupt and history.complete:
+                if (picture.is_corrupt or (picture.pts or 0) >= doubtful_from) and history.complete:
                     return True
                 if picture.pts is not None:
                     last_decoded = max(last_decoded, picture.pts)
@@ -132,6 +144,9 @@ class Decoder:
 def _configured(stream: av.VideoStream, threads: int | None) -> av.VideoCodecContext:
     context = stream.codec_context
     context.options = dict(DECODER_LIMIT)
+    if context.name == "apng":
+        # Otherwise the rows that a damaged frame lacks show whatever the buffer held before.
+        context.options["err_detect"], threads = "crccheck+explode", 1
     context.thread_type = "AUTO"
     context.thread_count = min(threads or 0, _MOST_THREADS)  # 0 fits the machine
     return context

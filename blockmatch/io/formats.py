@@ -27,9 +27,9 @@ def open_file(
     """Open one file. Each library is imported only for the files that need it."""
     kind = _kind_of(path)
     if kind == "video":
-        from blockmatch.io.video import VideoReader
+        from blockmatch.io.video import open_video
 
-        return VideoReader(path, stream=stream, bit_depth=bit_depth, threads=threads, still=in_sequence)
+        return open_video(path, stream=stream, bit_depth=bit_depth, threads=threads, still=in_sequence)
     if stream:
         raise SettingsError(f"there is no video stream {stream}; only video files have several")
     if kind == "npy":

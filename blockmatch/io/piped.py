@@ -13,12 +13,14 @@ import numpy as np
 
 from blockmatch.errors import InputError
 from blockmatch.io.frame import FULL_RANGE, LIMITED_RANGE, Frame, Orientation
-from blockmatch.io.pixels import FrameMaker, plane_view
+from blockmatch.io.pixels import INTERLACED_NOTE, FrameMaker, plane_view
 from blockmatch.io.reader import DEFAULT_RATE, Reader
 from blockmatch.luma import check_frame_size
 
 _HINT = "pipe in the output of: ffmpeg -i VIDEO -f yuv4mpegpipe -"
 _LONGEST_LINE = 1024
+_SITINGS = {"420mpeg2": 1, "420jpeg": 2, "420paldv": 3}
+_FIELD_ORDERS = {"t": 2, "b": 3}
 
 
 class PipedReader(Reader):
@@ -29,7 +31,8 @@ class PipedReader(Reader):
             raise InputError(f"nothing is piped in; {_HINT}")
         self._pipe = sys.stdin.buffer
         self._problems: list[str] = []
-        words = self._pipe.readline(_LONGEST_LINE).decode("ascii", "replace").split()
+        line = self._pipe.readline(_LONGEST_LINE)
+        words = line.decode("ascii", "replace").split()
         if words[:1] != ["YUV4MPEG2"]:
             raise InputError(f"not a Y4M stream; {_HINT}")
         tags = {word[0]: word[1:] for word in words[1:]}
@@ -37,11 +40,15 @@ class PipedReader(Reader):
             raise InputError("the Y4M header gives no frame size")
         self._width, self._height = int(tags["W"]), int(tags["H"])
         check_frame_size(self._height, self._width)
-        self._format = _pixel_format(tags.get("C", "420"))
+        self._format = _pixel_format(_colour_space(words))
+        self._is_interlaced = tags.get("I") in ("t", "b", "m")
         ranges = {"XCOLORRANGE=FULL": FULL_RANGE, "XCOLORRANGE=LIMITED": LIMITED_RANGE}
         self._range = next((ranges[word] for word in words if word in ranges), 0)
         self.rate = _ratio(tags.get("F", "")) or DEFAULT_RATE
-        self._maker = FrameMaker(Orientation(), _ratio(tags.get("A", "")) or Fraction(1), bit_depth)
+        self._maker = FrameMaker(
+            Orientation(), _ratio(tags.get("A", "")) or Fraction(1), bit_depth,
+            siting=y4m_siting(line), field_order=_FIELD_ORDERS.get(tags.get("I", ""), 0),
+        )  # fmt: skip
 
     def frames(self, start: int, stop: int) -> Iterator[Frame]:
         for index in range(stop):
@@ -68,6 +75,21 @@ class PipedReader(Reader):
 
     def problems(self) -> list[str]:
         return self._problems
+
+    def notes(self) -> list[str]:
+        return [INTERLACED_NOTE] if self._is_interlaced else []
+
+
+def y4m_siting(head: bytes) -> int:
+    """FFmpeg's code for the chroma siting that a Y4M header gives."""
+    return _SITINGS.get(_colour_space(head.partition(b"\n")[0].decode("ascii", "replace").split()), 0)
+
+
+def _colour_space(words: list[str]) -> str:
+    """The C tag, or else the extension that older tools write in its place."""
+    stated = [word[1:] for word in words if word.startswith("C")]
+    older = [word.removeprefix("XYSCSS=").lower() for word in words if word.startswith("XYSCSS=")]
+    return (stated or older or ["420"])[-1]
 
 
 def _pixel_format(tag: str) -> av.VideoFormat:

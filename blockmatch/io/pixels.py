@@ -1,7 +1,8 @@
 """From FFmpeg's decoded pictures, in any pixel format, to upright frames with their stored samples."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cache
 from typing import Any
@@ -21,11 +22,15 @@ from blockmatch.io.frame import (
     Orientation,
     Picture,
 )
+from blockmatch.io.framing import Crop
 from blockmatch.luma import as_luma, check_frame_size
 
 _REPACK = Interpolation.POINT | Interpolation.ACCURATE_RND | Interpolation.BITEXACT
 _DISPLAY = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 _SUBSAMPLING = {(1, 1): "444", (2, 1): "422", (2, 2): "420", (1, 2): "440", (4, 1): "411", (4, 4): "410"}
+_NO_CROP = Crop()
+INTERLACED_ORDERS = (2, 3, 4, 5)  # FFmpeg's codes for the orders of two fields
+INTERLACED_NOTE = "is interlaced: the two fields of each frame were matched together, as one picture"
 MATRICES = {
     1: Colorspace.ITU709,
     4: Colorspace.FCC,
@@ -80,9 +85,20 @@ def orientation_of(decoded: av.VideoFrame) -> Orientation:
 
 
 class FrameMaker:
-    """Makes `Frame`s from the decoded pictures of one stream."""
+    """Makes `Frame`s from the decoded pictures of one stream.
 
-    def __init__(self, orientation: Orientation, sample_aspect: Fraction, bit_depth: int | None) -> None:
+    `siting` and `field_order` are the stream's tags, in FFmpeg's codes.
+    """
+
+    def __init__(
+        self, orientation: Orientation, sample_aspect: Fraction, bit_depth: int | None, crop: Crop = _NO_CROP,
+        siting: int = 0, field_order: int = 0,
+    ) -> None:  # fmt: skip
+        self._crop = crop
+        # Turning the picture, or cutting between chroma samples or fields, makes these tags untrue.
+        keeps_tags = orientation == Orientation() and not (crop.left % 2 or crop.top % 2)
+        self._siting = siting if keeps_tags else 0
+        self._field_order = field_order if keeps_tags and field_order in INTERLACED_ORDERS else 0
         self._orientation = orientation
         self._sample_aspect = 1 / sample_aspect if orientation.transpose else sample_aspect
         self._bit_depth = bit_depth
@@ -90,6 +106,9 @@ class FrameMaker:
 
     def make(self, decoded: av.VideoFrame, index: int, time: float, duration: float) -> Frame:
         check_frame_size(decoded.height, decoded.width)
+        width, height = self._crop.size_of(decoded.width, decoded.height)
+        if any(self._crop) and min(self._crop) >= 0 and min(width, height) > 0:
+            decoded = pasted([(decoded, -self._crop.left, -self._crop.top)], width, height)
         name = decoded.format.name
         layout = _layout_of(name)
         if self._bit_depth not in (None, layout.bits) and layout.bits != 16:
@@ -98,6 +117,8 @@ class FrameMaker:
             )
         depth = self._bit_depth or layout.bits
         colour = _colour_of(decoded, name, layout)
+        if self._siting and layout.model == "yuv":
+            colour = replace(colour, siting=self._siting)
         readable = decoded if layout.luma_in_place else _repack(self._reformatter, decoded, layout)
 
         picture: Picture
@@ -113,7 +134,32 @@ class FrameMaker:
             if layout.model == "grey" and colour.range == FULL_RANGE:
                 picture = ArrayPicture(samples, depth)
         luma, depth = as_luma(samples, depth)
-        return Frame(index, time, duration, luma, depth, picture, colour, self._sample_aspect)
+        return Frame(
+            index, time, duration, luma, depth, picture, colour, self._sample_aspect, self._field_order
+        )
+
+
+def pasted(pieces: Iterable[tuple[av.VideoFrame, int, int]], width: int, height: int) -> av.VideoFrame:
+    """A picture made of others, each with the place of its top left corner. They may overhang any edge."""
+    whole = None
+    for piece, left, top in pieces:
+        layout = _layout_of(piece.format.name)
+        if whole is None:
+            whole = av.VideoFrame(width, height, layout.readable)
+            for tag in ("color_range", "colorspace", "color_primaries", "color_trc"):
+                setattr(whole, tag, getattr(piece, tag))
+        if layout.readable != whole.format.name:
+            raise InputError("its tiles differ in their pixel format")
+        readable = _repack(VideoReformatter(), piece, layout)
+        for number in range(len(whole.planes)):
+            across, down = layout.chroma_step if number in (1, 2) else (1, 1)
+            x, y = int(left / across), int(top / down)
+            source = _plane(readable, number, layout)[max(0, -y) :, max(0, -x) :]
+            target = _plane(whole, number, layout)[max(0, y) :, max(0, x) :]
+            target[: source.shape[0], : source.shape[1]] = source[: target.shape[0], : target.shape[1]]
+    if whole is None:
+        raise InputError("it has no tiles")
+    return whole
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,4 +222,5 @@ def _plane(decoded: av.VideoFrame, number: int, layout: Layout) -> np.ndarray:
 
 def plane_view(plane: Any, dtype: np.dtype) -> np.ndarray:
     """A PyAV plane's samples, without its row padding."""
-    return np.ndarray((plane.height, plane.width), dtype, plane, strides=(plane.line_size, dtype.itemsize))
+    top_row = max(0, -plane.line_size) * (plane.height - 1)  # the last in memory, if stored bottom up
+    return np.ndarray((plane.height, plane.width), dtype, plane, top_row, (plane.line_size, dtype.itemsize))

@@ -1,6 +1,7 @@
-"""Numbers and times for decoded frames, which come out the same wherever decoding starts."""
+"""Where decoding can start, and times for frames that come out the same wherever it does."""
 
 from collections import deque
+from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any
 
@@ -29,63 +30,29 @@ def has_packet_per_frame(stream: av.VideoStream) -> bool:
     )
 
 
-class Numbering:
-    """Numbers frames in display order.
-
-    Where packets can be counted, a keyframe takes its number from that count. Frames lost to damage
-    then leave a gap instead of shifting all later numbers, and no decoding is needed to find a frame.
-    """
-
-    def __init__(self, stream: av.VideoStream) -> None:
-        self.counts_packets = has_packet_per_frame(stream)
-        self.packets = 0
-        self.undecodable_lead = 0  # packets before the first frame that decodes
-        # [timestamp, packets shown before it] for each keyframe that the decoder may still be holding
-        self.keyframes: deque[list[int]] = deque(maxlen=4 * _MOST_REORDERED)
-        self._next = 0
-
-    def add_packet(self, packet: av.Packet) -> None:
-        if packet.is_discard:  # hidden by an edit list
-            return
-        if self.counts_packets and packet.pts is not None:
-            if packet.is_keyframe:
-                self.keyframes.append([packet.pts, self.packets])
-            elif self.keyframes and packet.pts < self.keyframes[-1][0]:
-                self.keyframes[-1][1] += 1
-        self.packets += 1
-
-    def number(self, decoded: av.VideoFrame) -> int:
-        index = self._next
-        if decoded.key_frame and any(pts == decoded.pts for pts, _ in self.keyframes):
-            while (keyframe := self.keyframes.popleft())[0] != decoded.pts:
-                pass
-            if index == 0:
-                self.undecodable_lead = keyframe[1]
-            index = max(index, keyframe[1] - self.undecodable_lead)
-        self._next = index + 1
-        return index
-
-
-def find_entry_point(stream: av.VideoStream, position: int) -> int | None:
+def find_entry_point(stream: av.VideoStream, packets: Iterable[av.Packet], position: int) -> int | None:
     """Return the timestamp of the last keyframe with at most `position` packets shown before it.
 
-    Reads through a freshly opened stream, decoding only that keyframe. Returns None if decoding could
-    not start there and give the same pictures as it does from the beginning.
+    Reads through the packets of a freshly opened stream, decoding only that keyframe. Returns None if
+    decoding could not start there and give the same pictures as it does from the beginning.
     """
-    numbering = Numbering(stream)
-    candidates: deque[tuple[av.Packet, list[int]]] = deque(maxlen=2)
-    for packet in stream.container.demux(stream):  # type: ignore[attr-defined]
-        if not packet.size or numbering.packets > position + _MOST_REORDERED:
+    count = 0
+    candidates: deque[tuple[av.Packet, list[int]]] = deque(maxlen=2)  # with [timestamp, packets shown before]
+    for packet in packets:
+        if count > position + (0 if packet.is_keyframe else _MOST_REORDERED):
             break
         if packet.pts is None or packet.has_sidedata("new_extradata"):
             break
-        if packet.is_keyframe and numbering.packets > position:
-            break
-        numbering.add_packet(packet)
-        if packet.is_keyframe and not packet.is_discard:
-            if candidates and packet.pts <= candidates[-1][1][0]:
+        if packet.is_discard:
+            continue
+        is_earlier = bool(candidates) and packet.pts <= candidates[-1][1][0]
+        if packet.is_keyframe:
+            if is_earlier:
                 break
-            candidates.append((packet, numbering.keyframes[-1]))
+            candidates.append((packet, [packet.pts, count]))
+        elif is_earlier:
+            candidates[-1][1][1] += 1
+        count += 1
     for packet, (pts, shown_before) in reversed(candidates):
         if shown_before <= position:
             return pts if _decodes_alone(stream, packet) else None
@@ -95,7 +62,10 @@ def find_entry_point(stream: av.VideoStream, position: int) -> int | None:
 def _decodes_alone(stream: av.VideoStream, packet: av.Packet) -> bool:
     # Files with gradual refresh mark keyframes that are not whole pictures.
     stream.codec_context.thread_count = 1
-    pictures = stream.decode(packet) + stream.decode(None)
+    try:
+        pictures = stream.decode(packet) + stream.decode(None)
+    except av.FFmpegError:
+        return False  # plain decoding will meet the same damage, and report it
     if len(pictures) != 1 or pictures[0].is_corrupt or not pictures[0].key_frame:
         return False
     return pictures[0].pict_type in (PictureType.I, PictureType.NONE)
@@ -111,14 +81,15 @@ class Clock:
         # Transport streams that were joined end to end restart their timestamps.
         discontinuous: Any = av.format.Flags.ts_discont.value  # PyAV 18's stubs mistype it
         self._may_restart = bool(stream.container.format.flags & discontinuous)
+        self.has_timestamps = True
         self._origin: float | None = None
         self._previous = -1.0
         self._expected = 0.0
 
-    def times(self, decoded: av.VideoFrame) -> tuple[float, float]:
-        """Return the time and duration of the next frame, in seconds."""
-        stamp = decoded.best_effort_timestamp
-        ticks = self._expected
+    def times(self, decoded: av.VideoFrame, lost: int) -> tuple[float, float]:
+        """Return the time and duration of the next frame, in seconds. It follows `lost` missing ones."""
+        stamp = decoded.best_effort_timestamp if self.has_timestamps else None
+        ticks = self._expected + lost * self._usual_duration
         if stamp is not None:
             if self._origin is None or (self._may_restart and stamp - self._origin <= self._previous):
                 self._origin = stamp - ticks

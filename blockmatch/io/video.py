@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from fractions import Fraction
 from functools import partial
-from itertools import dropwhile
+from itertools import chain, dropwhile, takewhile
 from pathlib import Path
 from typing import cast
 
@@ -23,10 +23,14 @@ from blockmatch.io.container import (
 )
 from blockmatch.io.decoder import Decoder
 from blockmatch.io.frame import Frame
+from blockmatch.io.framing import Crop, crop_of, tiling_of
 from blockmatch.io.losses import Losses
-from blockmatch.io.pixels import FrameMaker, orientation_of
-from blockmatch.io.reader import Reader, cause_of
-from blockmatch.io.timeline import Clock, Numbering, find_entry_point
+from blockmatch.io.numbering import Numbered, Numbering
+from blockmatch.io.piped import y4m_siting
+from blockmatch.io.pixels import INTERLACED_NOTE, INTERLACED_ORDERS, FrameMaker, orientation_of
+from blockmatch.io.reader import Reader
+from blockmatch.io.tiled import TiledReader
+from blockmatch.io.timeline import Clock, find_entry_point, has_packet_per_frame
 
 _SHORTEST_SKIP = 16  # frames; decoding fewer is quicker than looking for a keyframe
 
@@ -40,6 +44,14 @@ def raw_options(size: tuple[int, int], pixel_format: str) -> dict[str, str]:
             f"unknown pixel format {pixel_format!r}; use FFmpeg's names, such as yuv420p, yuv420p10le or gray"
         ) from error
     return {"video_size": "{}x{}".format(*size), "pixel_format": pixel_format}
+
+
+def open_video(
+    path: Path, *, stream: int | None, bit_depth: int | None, threads: int | None, still: bool
+) -> Reader:
+    if not stream and path.is_file() and (tiling := tiling_of(path)):
+        return TiledReader(path, tiling, bit_depth)
+    return VideoReader(path, stream=stream, bit_depth=bit_depth, threads=threads, still=still)
 
 
 class VideoReader(Reader):
@@ -76,21 +88,32 @@ class VideoReader(Reader):
         self._container = cast(InputContainer, stream.container)
         self.rate = rate_of(stream)
         self.frame_count = self._estimate_count()
-        self._numbering = Numbering(stream)
+        self._can_skip = bool(self._file) and has_packet_per_frame(stream)
         self._clock = Clock(stream, self.rate)
         self._losses = Losses(source, stream)
+        self._numbering = Numbering(stream, self.rate)
         reopen = partial(self._open_stream, self._file, DECODER_LIMIT) if self._file else None
-        self._decoder = Decoder(stream, threads, reopen, self._losses.add_rejected_packet)
+        self._decoder = Decoder(stream, threads, reopen, self._numbering.add_rejected)
         self._latest_keyframe = float("-inf")
         self._packets = self._demux()
-        self._pictures = self._decoder.pictures(self._packets)
+        self._pictures = self._numbering.number(self._decoder.pictures(self._packets))
 
         first = next(self._pictures, None)
         if first is None:
             raise self._why_no_frames()
-        sample_aspect = fraction_of(stream.sample_aspect_ratio) or Fraction(1)
-        self._maker = FrameMaker(orientation_of(first), sample_aspect, bit_depth)
-        self._first = [self._maker.make(first, *self._place(first))]
+        field_order = stream.codec_context.field_order
+        self._is_interlaced = field_order in INTERLACED_ORDERS
+        self._maker = FrameMaker(
+            orientation_of(first.picture), fraction_of(stream.sample_aspect_ratio) or Fraction(1), bit_depth,
+            crop_of(self._file, stream) if self._file else Crop(), self._siting(first.picture), field_order,
+        )  # fmt: skip
+        self._first = [self._maker.make(first.picture, first.index, *self._place(first))]
+
+    def _siting(self, picture: av.VideoFrame) -> int:
+        if self._file and self._container.format.name == "yuv4mpegpipe":
+            with self._file.open("rb") as file:
+                return y4m_siting(file.read(1024))
+        return getattr(picture, "chroma_location", 0)  # PyAV 18 does not tell
 
     def _estimate_count(self) -> int | None:
         stream = self._stream
@@ -117,55 +140,60 @@ class VideoReader(Reader):
         self._first.clear()
         if stop == 1:
             return
-        for decoded in self._skip_towards(start):
-            index, time, duration = self._place(decoded)
-            if start <= index < stop:
-                yield self._maker.make(decoded, index, time, duration)
-            if index + 1 >= stop:
+        for numbered in self._skip_towards(start):
+            times = self._place(numbered)
+            if start <= numbered.index < stop:
+                yield self._maker.make(numbered.picture, numbered.index, *times)
+            if numbered.index + 1 >= stop:
                 return
         if not self.cancelled:
-            self._losses.add_end_of_file()
+            self._losses.add_end_of_file(self._numbering.lost_at_end())
 
-    def _place(self, decoded: av.VideoFrame) -> tuple[int, float, float]:
-        index = self._numbering.number(decoded)
-        time, duration = self._clock.times(decoded)
-        self._losses.add_frame(index, time + duration, decoded.is_corrupt)
-        return index, time, duration
+    def _place(self, numbered: Numbered) -> tuple[float, float]:
+        time, duration = self._clock.times(numbered.picture, numbered.lost if numbered.index else 0)
+        self._losses.add_frame(numbered, time + duration)
+        self._is_interlaced |= bool(numbered.picture.interlaced_frame)
+        return time, duration
 
-    def _skip_towards(self, start: int) -> Iterator[av.VideoFrame]:
+    def _skip_towards(self, start: int) -> Iterator[Numbered]:
         """Return the pictures from the last keyframe before `start` if that is safe, or else all of them."""
-        if start < _SHORTEST_SKIP or not self._file or not self._numbering.counts_packets:
+        if start < _SHORTEST_SKIP or not self._file or not self._can_skip:
             return self._pictures
         scout = self._open_stream(self._file, DECODER_LIMIT)
-        try:
-            entry = find_entry_point(scout, start + self._numbering.undecodable_lead)
-        except av.FFmpegError:
-            return self._pictures  # plain decoding will meet the same damage, and report it
+        # Past a break, packets no longer count frames.
+        unbroken = takewhile(
+            lambda each: not each[1], Losses(self._file, scout).packets(lambda: self.cancelled)
+        )
+        entry = find_entry_point(scout, (packet for packet, _ in unbroken), start + self._numbering.lead)
         if entry is None or entry <= self._latest_keyframe:
             return self._pictures
         self._decoder.reset()
-        packets = dropwhile(lambda packet: not (packet.is_keyframe and packet.pts == entry), self._packets)
-        return dropwhile(lambda decoded: decoded.pts != entry, self._decoder.pictures(packets))
+        self._numbering.pass_over()
+        for packet in self._packets:
+            if packet.is_keyframe and packet.pts == entry:
+                pictures = self._decoder.pictures(chain([packet], self._packets))
+                return self._numbering.number(dropwhile(lambda picture: picture.pts != entry, pictures))
+            self._numbering.pass_over()
+        return iter(())
 
     def _demux(self) -> Iterator[av.Packet]:
-        wanted = self._stream.index
-        try:
-            for packet in self._container.demux():
-                if self.cancelled:
-                    return
-                if not packet.size:
-                    continue
-                self._losses.add_packet(packet)
-                if packet.stream_index == wanted:
-                    self._numbering.add_packet(packet)
-                    if packet.is_keyframe and packet.pts is not None:
-                        self._latest_keyframe = packet.pts
-                    yield packet
-        except av.FFmpegError as error:
-            self._losses.add_read_error(cause_of(error))
+        for count, (packet, missing) in enumerate(self._losses.packets(lambda: self.cancelled)):
+            if count == 0 and packet.pts is None and packet.dts is None:
+                self._clock.has_timestamps = False
+            if not self._clock.has_timestamps:
+                packet.pts = count  # so that each picture can be traced to its packet
+            if missing:
+                packet.is_corrupt = True  # what it is predicted from may be gone
+            self._numbering.add_packet(packet, missing)
+            if packet.is_keyframe and packet.pts is not None:
+                self._latest_keyframe = packet.pts
+            yield packet
 
     def problems(self) -> list[str]:
         return self._losses.describe()
+
+    def notes(self) -> list[str]:
+        return [INTERLACED_NOTE] if self._is_interlaced else []
 
     def close(self) -> None:
         self._containers.close()

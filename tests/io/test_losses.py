@@ -1,3 +1,5 @@
+import struct
+
 import av
 import numpy as np
 import pytest
@@ -5,7 +7,7 @@ from numpy.testing import assert_array_equal
 
 from blockmatch.errors import InputError
 from blockmatch.io.clip import open_clip
-from tests.clips import moving_texture, read_clip, truncate, write_clip
+from tests.clips import moving_texture, read_clip, read_lumas, truncate, write_clip
 
 PICTURES = moving_texture(60, 48, 64)
 H264 = {"codec": "libx264", "options": {"g": "10", "crf": "10", "bf": "2"}}
@@ -82,7 +84,7 @@ def test_an_undecodable_frame_leaves_the_others_their_numbers(tmp_path, threads,
     overwrite(path, packet_places(path)[packet][0], bytes(40))
     frames, (problem,) = read_clip(path, threads=threads)
     assert [frame.index for frame in frames] == [index for index in range(60) if index != packet]
-    assert "could not be decoded" in problem
+    assert f"could not be decoded ({packet})" in problem
 
 
 def test_a_range_after_damage_has_the_same_frames_as_the_whole(tmp_path):
@@ -111,7 +113,8 @@ def test_whole_frames_missing_from_a_transport_stream_are_reported(tmp_path):
     data, places = path.read_bytes(), packet_places(path)
     path.write_bytes(data[: places[17][0]] + data[places[20][0] :])
     frames, (problem,) = read_clip(path)
-    assert len(frames) == 57 and "frames are missing" in problem
+    assert [frame.index for frame in frames] == [*range(17), *range(20, 60)]
+    assert "3 of its frames are missing" in problem
 
 
 def test_concealed_damage_is_reported(tmp_path):
@@ -145,3 +148,81 @@ def test_random_damage_raises_nothing_untyped(tmp_path, name):
             assert name in str(error)
         else:
             assert (np.diff([frame.time for frame in frames]) > 0).all()
+
+
+def numbers(path, **options):
+    return [frame.index for frame in read_clip(path, **options)[0]]
+
+
+@pytest.mark.parametrize("name", ["h264.mkv", "h264.ts", "h264.flv", "ffv1.avi", "fragmented.mp4"])
+def test_frames_after_a_hole_keep_their_numbers_for_any_range_and_threads(tmp_path, name):
+    path = write_clip(tmp_path / name, PICTURES, **FILES[name])
+    whole, places = read_clip(path)[0], packet_places(path)
+    overwrite(path, places[23][0] - 8, bytes(places[27][0] - places[23][0]))
+    frames, problems = read_clip(path, threads=1)
+    found = [frame.index for frame in frames]
+    assert len(found) < 60 and found[-20:] == list(range(40, 60)) and problems
+    for frame in frames[-20:]:
+        assert frame.time == pytest.approx(whole[frame.index].time)
+        assert_array_equal(frame.luma, whole[frame.index].luma)
+    for start, threads in ((0, 8), (21, 2), (26, 1), (45, 3)):
+        assert numbers(path, frames=(start, None), threads=threads) == [n for n in found if n >= start]
+
+
+def test_a_loss_is_reported_by_the_frame_that_follows_it(tmp_path):
+    path = write_clip(tmp_path / "a.mp4", PICTURES, codec="png", pixel_format="gray")
+    overwrite(path, packet_places(path)[13][0], bytes(40))
+    with open_clip(path, threads=4) as clip:
+        assert all(bool(clip.problems) == (frame.index > 13) for frame in clip)
+
+
+def test_frames_that_the_decoder_drops_in_silence_leave_a_gap(tmp_path):
+    path = write_clip(tmp_path / "a.mp4", PICTURES, options={"g": "10"})
+    overwrite(path, packet_places(path)[19][0] + 4, b"\x0c")  # now filler data
+    frames, problems = read_clip(path)
+    assert [frame.index for frame in frames] == [*range(19), *range(20, 60)] and "(19)" in problems[0]
+
+
+def test_frames_with_impossible_times_in_the_index_leave_a_gap(tmp_path):
+    path = write_clip(tmp_path / "a.mp4", PICTURES, **H264)
+    overwrite(path, path.read_bytes().rindex(b"ctts") + 16 + 8 * 15, struct.pack(">I", 1 << 29))
+    frames, (problem,) = read_clip(path)
+    assert len(frames) < 60 and frames[-1].index == 59 and "missing" in problem
+
+
+@pytest.mark.parametrize("name", ["a.webm", "a.avi", "a.flv", "a.gif", "fragmented.mp4"])
+def test_a_short_clip_whose_end_is_wiped_says_so(tmp_path, name):
+    options = {"a.webm": {"codec": "libvpx"}, "a.flv": H264, "a.gif": FILES["grey.gif"]} | FILES
+    path = write_clip(tmp_path / name, PICTURES[:12], **options.get(name, {}))
+    start = packet_places(path)[10][0] - (120 if name == "fragmented.mp4" else 8)
+    overwrite(path, start, bytes(path.stat().st_size - start))
+    frames, problems = read_clip(path)
+    assert len(frames) < 12 and problems
+
+
+def test_a_damaged_apng_frame_is_left_out_on_any_threads(tmp_path):
+    path = write_clip(tmp_path / "a.apng", PICTURES[:8], **FILES["grey.apng"])
+    position, size = packet_places(path)[7]
+    overwrite(path, position + size // 2, bytes(size // 4))
+    for threads in (1, 2, 3):
+        frames, problems = read_clip(path, threads=threads)
+        assert_array_equal([frame.luma for frame in frames], PICTURES[:7])
+        assert problems
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".ts", ".flv", ".avi", ".nut"])
+@pytest.mark.parametrize("interlaced", [0, 1])
+def test_a_varying_rate_is_no_loss(tmp_path, suffix, interlaced):
+    times = np.cumsum(np.random.default_rng(0).choice([40, 40, 80, 600], 40)).tolist()
+    options = {"g": "10", "x264-params": f"interlaced={interlaced}"}
+    path = write_clip(
+        tmp_path / f"a{suffix}", PICTURES[:40], codec="libx264", options=options, times_ms=times
+    )
+    assert numbers(path) == list(range(40)) and len(read_lumas(path)) == 40
+
+
+def test_real_clips_raise_no_false_alarm(corpus):
+    for path in sorted((corpus / "clips").iterdir()):
+        with open_clip(path) as clip:
+            assert all(frame.index == count for count, frame in enumerate(clip)), path
+        assert clip.problems == []

@@ -238,7 +238,7 @@ def test_a_range_equals_that_part_of_the_whole(tmp_path, monkeypatch, name, code
 
     decoded = []
     times = Clock.times
-    monkeypatch.setattr(Clock, "times", lambda clock, picture: decoded.append(1) or times(clock, picture))
+    monkeypatch.setattr(Clock, "times", lambda *arguments: decoded.append(1) or times(*arguments))
     for start in (1, 19, 20, 21, 37, 39, 40, 41, 78, 118):
         decoded.clear()
         part, problems = read_clip(path, frames=(start, start + 4))
