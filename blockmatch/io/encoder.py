@@ -128,6 +128,8 @@ class Encoder:
             self._encode(frame)
 
     def _ticks(self, time: float) -> int:
+        if self._tick != self._muxer_tick:  # a tick is a whole frame
+            return round((time - self._origin) / self._tick)
         # Rounded up, because FFmpeg's filters pair a frame with the other input's last one that is not later.
         return math.ceil((time - self._origin) / self._tick - 0.01)
 
@@ -161,7 +163,10 @@ def _storable(ratio: Fraction) -> Fraction:
 def _tick_for(encoding: Encoding, rate: Fraction) -> Fraction:
     """The encoding's usual tick, unless frames at this rate are too short or too long for it."""
     tick = encoding.tick or 1 / rate
-    if encoding.container in ("mp4", "mov", "matroska") and rate * tick > Fraction(1, 2):
+    is_fast = rate * tick > Fraction(1, 2)
+    if encoding.container == "matroska" and is_fast:
+        return 1 / rate  # FFmpeg takes so fast a file's tick for its frame rate
+    if encoding.container in ("mp4", "mov") and is_fast:
         return Fraction(1, 10**6 if rate <= 10**5 else 10**9)
     if encoding.container in ("mp4", "mov") and rate < Fraction(1, 10):
         return Fraction(1, 1000 if rate > Fraction(1, 10_000) else 1)
@@ -175,7 +180,7 @@ def _set_matroska_tick(path: Path, tick: Fraction, length: int) -> None:
     with path.open("rb+") as file:
         head = file.read(4096)
         file.seek(head.index(_MATROSKA_SCALE) + len(_MATROSKA_SCALE))
-        file.write(int(tick * 10**9).to_bytes(3, "big"))
+        file.write(round(tick * 10**9).to_bytes(3, "big"))
         if tag := re.search(rb"\d+:\d\d:\d\d\.\d{9}", head):
             file.seek(tag.start())
             file.write(lasts.ljust(len(tag[0]), b"\0"))

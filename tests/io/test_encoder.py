@@ -44,7 +44,8 @@ def test_fast_matroska_states_its_rate_and_length(tmp_path):
     rewritten(tmp_path / "a.mkv", np.arange(20) / 2000, Fraction(2000))
     with av.open(tmp_path / "a.mkv") as container:
         stream = container.streams.video[0]
-        assert (float(stream.average_rate), container.duration) == (2000, 10_000)
+        assert float(stream.average_rate) == float(stream.guessed_rate) == 2000
+        assert container.duration == 10_000
         assert stream.metadata["DURATION"] == "00:00:00.010000000"
 
 
