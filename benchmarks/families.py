@@ -11,11 +11,11 @@ import numpy as np
 import blockmatch as bm
 from benchmarks.clips import load
 from benchmarks.measure import Row, row
-from blockmatch.kernels.clock import work_clock
+from blockmatch.kernels.core.clock import work_clock
 from blockmatch.methods import METHODS
 from blockmatch.motion.quality import mean_squared_error, psnr_of_error
 from blockmatch.report.residual import ResidualCoder
-from blockmatch.step import Step
+from blockmatch.stream.step import Step
 
 _FOREMAN, _BUNNY, _MOBILE = "foreman_cif.264", "bigbuckbunny.mp4", "mobile_cif.264"
 _CIF = (352, 288)

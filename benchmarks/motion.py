@@ -13,7 +13,7 @@ import numpy as np
 import blockmatch as bm
 from benchmarks.clips import load
 from benchmarks.measure import Row, row
-from blockmatch.step import Step
+from blockmatch.stream.step import Step
 
 Flow = Callable[[np.ndarray, np.ndarray], np.ndarray]
 

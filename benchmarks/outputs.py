@@ -7,9 +7,9 @@ from pathlib import Path
 import blockmatch as bm
 from benchmarks.clips import BENCHMARK_SET, load, path_of
 from benchmarks.measure import Row, at_most, cpu_ms
-from blockmatch.io.encoder import Stamp
-from blockmatch.io.output_sets import target_for
-from blockmatch.io.picture_writers import PictureWriter
+from blockmatch.io.write.encoder import Stamp
+from blockmatch.io.write.output_sets import target_for
+from blockmatch.io.write.picture_writers import PictureWriter
 
 CLIPS = ("foreman_cif.264", "bigbuckbunny.mp4", "street_1080p.264")
 _DRAWN_FRAMES = 20

@@ -11,10 +11,10 @@ from benchmarks.clips import BENCHMARK_SET, FRAMES, path_of
 from benchmarks.measure import Row, row
 from blockmatch.io.clip import open_clip
 from blockmatch.io.frame import Frame
-from blockmatch.pipeline import Run
-from blockmatch.report.grid import expand_grid
-from blockmatch.report.scores import score_frame
-from blockmatch.report.sweep import sweep
+from blockmatch.stream.run import Run
+from blockmatch.sweeping.grid import expand_grid
+from blockmatch.sweeping.plan import sweep
+from blockmatch.sweeping.scores import score_frame
 
 _CLIPS = ("bigbuckbunny.mp4", "cockatoo_720p.mp4")
 # A fifth of the default study, so decoding and the report weigh more here than they do there.

@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.measure import Row, row
 from blockmatch import ann
 from blockmatch.ann.arrays import one_thread
-from blockmatch.io.vector_files import read_vectors
+from blockmatch.io.read.vector_files import read_vectors
 from blockmatch.report.ann_scores import Judge, Score, Trial
 
 _PUBLISHED_RATIOS = {"srs12": 1.84, "srs1": 1.21}

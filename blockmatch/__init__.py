@@ -18,18 +18,18 @@ from blockmatch.settings import PRESETS, Settings
 from blockmatch.version import __version__
 
 if TYPE_CHECKING:
-    from blockmatch.arrays import compensate, estimate, psnr, ssim, train
-    from blockmatch.dense_flow import flow
-    from blockmatch.drawing import draw
-    from blockmatch.exporting import export
-    from blockmatch.io.motion_file import load
+    from blockmatch.drawing.clips import overlay
+    from blockmatch.drawing.styles import draw
+    from blockmatch.exporting.clips import export
     from blockmatch.motion.camera import Camera, camera_motion
-    from blockmatch.overlaying import overlay
-    from blockmatch.pipeline import predict
+    from blockmatch.motion.dense_flow import flow
+    from blockmatch.motion.estimation import compensate, estimate, psnr, ssim, train
     from blockmatch.report.residual import ResidualCoder
-    from blockmatch.report.sweep import sweep
     from blockmatch.search.field import MotionField
-    from blockmatch.step import Step
+    from blockmatch.stream.motion_file import load
+    from blockmatch.stream.run import predict
+    from blockmatch.stream.step import Step
+    from blockmatch.sweeping.plan import sweep
 
 # Loaded on first use: numba alone takes longer to import than `--help` may take to print.
 _HOMES = {

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from blockmatch.errors import SettingsError
-from blockmatch.memory import usable_cores
 from blockmatch.methods import METHOD_OPTIONS, METHODS
+from blockmatch.util.memory import usable_cores
 
 if TYPE_CHECKING:
-    from blockmatch.ann.srs_plan import SrsPlan
+    from blockmatch.srs_plan import SrsPlan
 
 COSTS = ("ssd", "sad", "satd", "fractional", "median", "dtw")
 DIRECTIONS = ("previous", "next", "both")
@@ -151,7 +151,7 @@ class Settings:
 
     @functools.cached_property
     def _srs_plan(self) -> "SrsPlan":
-        from blockmatch.ann.srs_plan import plan_srs
+        from blockmatch.srs_plan import plan_srs
 
         honoured = [name for name in METHODS[self.method].options if name != "assist"]
         given = {name: getattr(self, name) for name in honoured if getattr(self, name) is not None}

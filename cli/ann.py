@@ -58,8 +58,8 @@ def ann(
     """Compare nearest-neighbour indexes on your own vectors: ratio, recall, speed and size."""
     from rich.console import Console
 
-    from blockmatch.io.safe_write import SafeOutput
-    from blockmatch.io.vector_files import read_vectors
+    from blockmatch.io.read.vector_files import read_vectors
+    from blockmatch.io.write.safe_write import SafeOutput
     from blockmatch.report.ann_scores import Judge, plan_trials
 
     switches = {"normalize": normalize, "symmetric": symmetric, "data_pivots": data_pivots}

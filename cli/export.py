@@ -27,7 +27,7 @@ def export(
     ],
     named: Annotated[
         Literal["npz", "ffmpeg-csv", "mv-extractor", "flo", "kitti", "camera"] | None,
-        typer.Option("--format", help="Default: by the output's ending (.npz, .csv, .npy, .flo, .png)."),
+        typer.Option("--format", help="Default: by the output's extension (.npz, .csv, .npy, .flo, .png)."),
     ] = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Share the work among this Dask cluster's workers.")
@@ -35,9 +35,9 @@ def export(
     overwrite: Overwrite = False,
 ) -> None:
     """Save motion vectors, dense flow or camera motion."""
-    from blockmatch.cluster import connect
-    from blockmatch.exporting import Export, choose_format, export_settings, is_one_clip, outputs_in
-    from blockmatch.io.output_sets import make_folder, target_for
+    from blockmatch.exporting.clips import Export, choose_format, export_settings, is_one_clip, outputs_in
+    from blockmatch.io.write.output_sets import make_folder, target_for
+    from blockmatch.stream.cluster import connect
 
     target, is_batch = target_for(output, overwrite, ()), not is_one_clip(inputs)
     if is_batch and target.path.suffix and not target.is_folder:

@@ -39,7 +39,7 @@ def overlay(
 
     It searches with the motion preset, or for the compare style with SRS-12 and exact matching.
     """
-    from blockmatch.overlaying import Overlay
+    from blockmatch.drawing.clips import Overlay
 
     with Overlay(
         source_from(inputs), output, style=style, scale=scale, overwrite=overwrite, vectors=vectors,

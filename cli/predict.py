@@ -16,8 +16,8 @@ from .terminal import note, print_table, progress_bar, say
 if TYPE_CHECKING:
     from blockmatch.report.run_report import RunReport
     from blockmatch.report.summary import Summary
-    from blockmatch.step import Step
-    from blockmatch.whole_run import WholeRun
+    from blockmatch.stream.step import Step
+    from blockmatch.stream.whole_run import WholeRun
 
 _COLUMNS = {
     "psnr": ("PSNR dB", ".2f"),
@@ -64,7 +64,7 @@ def predict(
         raise SettingsError("--csv, --output and --report need different files")
 
     from blockmatch.report.summary import Extras, Summary
-    from blockmatch.whole_run import WholeRun
+    from blockmatch.stream.whole_run import WholeRun
 
     compared = [settings] if baseline == "none" else [settings, settings.baseline(baseline)]
     with WholeRun(source_from(inputs), compared, **reading) as run:
@@ -94,8 +94,8 @@ def _stream(
     output: Path | None,
     overwrite: bool,
 ) -> None:
-    from blockmatch.io.csv_file import CsvFile
-    from blockmatch.io.safe_write import SafeOutput
+    from blockmatch.io.write.csv_file import CsvFile
+    from blockmatch.io.write.safe_write import SafeOutput
 
     def finish(steps: "tuple[Step, ...]") -> Any:
         return summary.score(steps), steps[0].predicted_planes() if output else None
@@ -106,7 +106,7 @@ def _stream(
             table = stack.enter_context(SafeOutput(csv, overwrite=overwrite, inputs=run.clip.paths))
             rows = stack.enter_context(CsvFile(table.path))
         if output:
-            from blockmatch.io.predicted_video import PredictedVideo
+            from blockmatch.io.write.predicted_video import PredictedVideo
 
             video = stack.enter_context(PredictedVideo(output, run.clip, overwrite=overwrite))
         advance = stack.enter_context(progress_bar(run.clip.name, run.expected_steps))
@@ -124,7 +124,7 @@ def _stream(
 
 
 def _show(summary: dict[str, Any], as_json: bool) -> None:
-    from blockmatch.report.tally import without_infinities
+    from blockmatch.stream.tally import without_infinities
 
     for problem in summary["input"]["problems"]:
         note(f"warning: {problem}")

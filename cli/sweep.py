@@ -12,7 +12,7 @@ from .options import READING, SEARCH, Overwrite, with_options
 from .terminal import note, print_table, progress_bar, say
 
 if TYPE_CHECKING:
-    from blockmatch.report.sweep import Sweep, SweepResult
+    from blockmatch.sweeping.plan import Sweep, SweepResult
 
 _AXES = {
     name: option
@@ -54,8 +54,8 @@ def sweep(
 
     Every setting takes a comma-separated list. With none, SRS-12 is studied beside the other searches.
     """
-    from blockmatch.cluster import connect
-    from blockmatch.report.sweep import Sweep
+    from blockmatch.stream.cluster import connect
+    from blockmatch.sweeping.plan import Sweep
 
     threads = axes.pop("threads", None)
     with (
@@ -119,7 +119,7 @@ def _progress(total: int) -> Iterator[Callable[[int, int], None]]:
 
 
 def _print_results(result: "SweepResult") -> None:
-    from blockmatch.report.findings import combine
+    from blockmatch.sweeping.findings import combine
 
     # Means hide a run that failed on some clip, so then each clip gets its own table.
     is_complete = all(clip.rows.keys() == result.clips[0].rows.keys() for clip in result.clips)

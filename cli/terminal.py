@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from blockmatch.errors import OutputError
-from blockmatch.report.shell import is_safe_to_show
+from blockmatch.util.shell import is_safe_to_show
 
 
 class _Stream(io.TextIOWrapper):
@@ -74,7 +74,7 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], text_colum
 
 @functools.cache
 def announce_compilation() -> None:
-    from blockmatch.kernels.clock import on_first_compilation
+    from blockmatch.kernels.core.clock import on_first_compilation
 
     on_first_compilation(lambda: note("Compiling kernels for this machine; later runs reuse them."))
 

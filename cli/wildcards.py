@@ -12,7 +12,7 @@ def expand_wildcards(argument: str) -> list[str]:
     """
     if "*" not in argument and "?" not in argument:
         return [argument]
-    from blockmatch.io.files import IMAGE_SUFFIXES
+    from blockmatch.io.read.files import IMAGE_SUFFIXES
 
     paths = sorted(glob.glob(argument.replace("[", "[[]"), recursive=True))  # noqa: PTH207
     images = sum(Path(path).suffix.lower() in IMAGE_SUFFIXES for path in paths)

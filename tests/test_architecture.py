@@ -9,7 +9,7 @@ PACKAGE = Path(__file__).parents[1] / "blockmatch"
 FOUNDATION = ("errors", "extras", "version", "luma", "mapping", "memory", "methods", "settings")
 ORDER = ("foundation", "kernels", "ann", "search", "motion", "io", "pipeline", "report")
 # Settings are checked against the index names and the SRS plan, which import only `errors`.
-SHARED_WITH_FOUNDATION = ("blockmatch.ann.names", "blockmatch.ann.srs_plan")
+SHARED_WITH_FOUNDATION = ("blockmatch.ann.names", "blockmatch.srs_plan")
 
 
 def rank(module):

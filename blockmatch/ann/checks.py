@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from blockmatch.ann.arrays import chunks
 from blockmatch.errors import InputError, LimitError, SettingsError
-from blockmatch.memory import available_bytes
+from blockmatch.util.memory import available_bytes
 
 MAX_VECTORS = 2**31 - 1
 MAX_DIMENSIONS = 2**16

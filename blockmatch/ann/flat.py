@@ -9,7 +9,7 @@ from blockmatch.ann.checks import check_choice
 from blockmatch.ann.index import Index
 from blockmatch.ann.metrics import distances_between, rows_as_windows
 from blockmatch.ann.names import METRICS
-from blockmatch.kernels.neighbours import NOBODY, refine
+from blockmatch.kernels.vectors.neighbours import NOBODY, refine
 
 
 @dataclass(kw_only=True, eq=False)

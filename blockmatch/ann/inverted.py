@@ -11,7 +11,7 @@ from blockmatch.ann.checks import check_share, check_whole
 from blockmatch.ann.kmeans import learn_centroids, nearest_centroids, squared_residuals
 from blockmatch.ann.shortlist import Model, ShortlistIndex
 from blockmatch.errors import SettingsError
-from blockmatch.kernels.code_scans import list_scores, merge_lists
+from blockmatch.kernels.vectors.code_scans import list_scores, merge_lists
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

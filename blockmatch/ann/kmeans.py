@@ -3,7 +3,7 @@
 import numpy as np
 
 from blockmatch.ann.arrays import chunks, one_thread, squared_norms
-from blockmatch.extras import import_extra
+from blockmatch.util.extras import import_extra
 
 
 def learn_centroids(sample: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:

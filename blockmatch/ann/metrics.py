@@ -5,8 +5,8 @@ import numpy as np
 from blockmatch.ann.arrays import flat_view
 from blockmatch.ann.names import METRICS
 from blockmatch.errors import InputError
-from blockmatch.kernels.metric_tree import Windows, window_distances
-from blockmatch.kernels.robust import scratch_size
+from blockmatch.kernels.block.robust import scratch_size
+from blockmatch.kernels.vectors.metric_tree import Windows, window_distances
 
 
 def rows_as_windows(vectors: np.ndarray) -> Windows:

@@ -18,8 +18,8 @@ from blockmatch.ann.arrays import chunks, one_thread, sample_rows
 from blockmatch.ann.checks import check_whole, checked_ranges, checked_vectors
 from blockmatch.ann.index import Index
 from blockmatch.errors import InputError, SettingsError
-from blockmatch.kernels.code_scans import take_best
-from blockmatch.kernels.neighbours import rerank
+from blockmatch.kernels.vectors.code_scans import take_best
+from blockmatch.kernels.vectors.neighbours import rerank
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

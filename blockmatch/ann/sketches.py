@@ -17,7 +17,7 @@ from blockmatch.ann.arrays import (
 from blockmatch.ann.checks import check_choice, check_whole
 from blockmatch.ann.shortlist import Model, ShortlistIndex
 from blockmatch.errors import SettingsError
-from blockmatch.kernels.code_scans import hamming_scores, restore_levels
+from blockmatch.kernels.vectors.code_scans import hamming_scores, restore_levels
 
 DEFAULT_BITS = 128
 MAX_BITS = 1024

@@ -17,8 +17,8 @@ from blockmatch.ann.index import Index
 from blockmatch.ann.metrics import check_windows, distances_between, rows_as_windows, scratch_for, some_of
 from blockmatch.ann.names import METRICS
 from blockmatch.ann.trigen import modified, trigen
-from blockmatch.kernels.metric_tree import Balls, Modifier, Windows, tree_search
-from blockmatch.kernels.neighbours import NOBODY
+from blockmatch.kernels.vectors.metric_tree import Balls, Modifier, Windows, tree_search
+from blockmatch.kernels.vectors.neighbours import NOBODY
 
 _LEAF = 48
 _FANOUT = 8

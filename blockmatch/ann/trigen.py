@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from blockmatch.kernels.metric_tree import Modifier, breaks_more_than, modify
+from blockmatch.kernels.vectors.metric_tree import Modifier, breaks_more_than, modify
 
 FP = (0.0, 0.0)
 RBQ = tuple((a, b / 20) for a in (0.0, 0.005, 0.015, 0.035, 0.075, 0.155) for b in range(1, 21) if a < b / 20)

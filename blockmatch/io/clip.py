@@ -14,16 +14,16 @@ from typing import Any, Self, TypedDict
 import numpy as np
 
 from blockmatch.errors import BlockmatchError, InputError, SettingsError
-from blockmatch.io.arrays import ArrayReader, IterableReader, is_array
-from blockmatch.io.axes import ALL_SERIES, Selection
-from blockmatch.io.files import RAW_SUFFIXES, find_files
-from blockmatch.io.formats import open_file, selected_frames
 from blockmatch.io.frame import Frame
-from blockmatch.io.levels import Levels, scan_range
-from blockmatch.io.reader import NO_END, Reader, cause_of
-from blockmatch.io.sequence import SequenceReader
-from blockmatch.luma import check_bit_depth, check_frame_size
-from blockmatch.mapping import SampleMapping
+from blockmatch.io.read.arrays import ArrayReader, IterableReader, is_array
+from blockmatch.io.read.axes import ALL_SERIES, Selection
+from blockmatch.io.read.files import RAW_SUFFIXES, find_files
+from blockmatch.io.read.formats import open_file, selected_frames
+from blockmatch.io.read.levels import Levels, scan_range
+from blockmatch.io.read.reader import NO_END, Reader, cause_of
+from blockmatch.io.read.sequence import SequenceReader
+from blockmatch.util.luma import check_bit_depth, check_frame_size
+from blockmatch.util.mapping import SampleMapping
 
 Source = str | os.PathLike[str] | np.ndarray | Iterable[Any]
 FrameRange = slice | tuple[int, int | None] | range | str
@@ -283,8 +283,8 @@ def _open_raw(
     bit_depth: int | None,
     threads: int | None,
 ) -> Reader:
-    from blockmatch.io.container import describes_itself
-    from blockmatch.io.video import VideoReader, raw_options
+    from blockmatch.io.read.ffmpeg.container import describes_itself
+    from blockmatch.io.read.ffmpeg.video import VideoReader, raw_options
 
     if _is_y4m(path) or (path.suffix.lower() not in RAW_SUFFIXES and describes_itself(path)):
         raise SettingsError("a size and a pixel format apply only to raw video; this file states its own")
@@ -300,7 +300,7 @@ def _is_y4m(path: Path) -> bool:
 
 
 def _open_standard_input(bit_depth: int | None) -> Reader:
-    from blockmatch.io.piped import PipedReader
+    from blockmatch.io.read.ffmpeg.piped import PipedReader
 
     return PipedReader(bit_depth)
 

@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from blockmatch.luma import as_luma, as_samples
+from blockmatch.util.luma import as_luma, as_samples
 
 LIMITED_RANGE, FULL_RANGE = 1, 2
 UNSPECIFIED = 2

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blockmatch.kernels.align import align_patches
+from blockmatch.kernels.flow.align import align_patches
 from blockmatch.search.confidence import TRUSTED
 from blockmatch.search.field import MotionField, checked_field
 from blockmatch.search.prepared import read_only_flat

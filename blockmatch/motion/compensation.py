@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from blockmatch.kernels.compensate import SPAN, Axis, add_blocks, copy_blocks, round_sums
+from blockmatch.kernels.picture.compensate import SPAN, Axis, add_blocks, copy_blocks, round_sums
 from blockmatch.search.field import MotionField
 from blockmatch.search.prepared import PreparedFrame
 

@@ -5,7 +5,7 @@ Each test costs more than the one before, and most frames are cleared by the fir
 
 import numpy as np
 
-from blockmatch.kernels.thumbnail import MID_GREY, bar_depth, cell_means, detail_of, least_variance
+from blockmatch.kernels.picture.thumbnail import MID_GREY, bar_depth, cell_means, detail_of, least_variance
 from blockmatch.search.field import MotionField
 from blockmatch.search.job import Context
 from blockmatch.search.prepared import PreparedFrame, read_only

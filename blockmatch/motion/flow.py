@@ -9,14 +9,21 @@ from typing import NamedTuple
 import numpy as np
 
 from blockmatch.errors import LimitError
-from blockmatch.kernels.floats import LANES
-from blockmatch.kernels.patches import SIDE, Views, agreeing_vectors, match_patches, spread_patches
-from blockmatch.kernels.pyramid import MARGIN, Shape, double_flow, fill_picture, halve_picture, interleave
-from blockmatch.kernels.variational import RING_LINES, RING_ROWS, refine_flow
-from blockmatch.memory import available_bytes
-from blockmatch.search.buffers import aligned_empty
+from blockmatch.kernels.core.floats import LANES
+from blockmatch.kernels.flow.patches import SIDE, Views, agreeing_vectors, match_patches, spread_patches
+from blockmatch.kernels.flow.pyramid import (
+    MARGIN,
+    Shape,
+    double_flow,
+    fill_picture,
+    halve_picture,
+    interleave,
+)
+from blockmatch.kernels.flow.variational import RING_LINES, RING_ROWS, refine_flow
 from blockmatch.search.field import MotionField
 from blockmatch.search.prepared import read_only_flat
+from blockmatch.util.buffers import aligned_empty
+from blockmatch.util.memory import available_bytes
 
 
 class _Effort(NamedTuple):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from blockmatch.errors import InputError
-from blockmatch.kernels.scores import squared_error, vector_bits
+from blockmatch.kernels.picture.scores import squared_error, vector_bits
 from blockmatch.search.field import MotionField
 from blockmatch.search.prepared import read_only_flat
 

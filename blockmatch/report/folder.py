@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from blockmatch.errors import OutputError
-from blockmatch.io.csv_file import CsvFile
-from blockmatch.io.safe_write import SafeOutput
-from blockmatch.report.journal import JOURNAL_NAME, Journal
-from blockmatch.report.tally import without_infinities
+from blockmatch.io.write.csv_file import CsvFile
+from blockmatch.io.write.safe_write import SafeOutput
+from blockmatch.stream.tally import without_infinities
+from blockmatch.sweeping.journal import JOURNAL_NAME, Journal
 
 OUTPUT_NAMES = ("results.csv", "results.json", "report.html")
 

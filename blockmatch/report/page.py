@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from blockmatch.report.charts import Chart, Point, Scale, Series
-from blockmatch.report.findings import Advice, Effect, advise, combine, effects, pareto_front
-from blockmatch.report.grid import spell
-from blockmatch.report.machine import describe_versions
-from blockmatch.report.results import ClipResults, Entry, Row
+from blockmatch.sweeping.findings import Advice, Effect, advise, combine, effects, pareto_front
+from blockmatch.sweeping.grid import spell
+from blockmatch.sweeping.machine import describe_versions
+from blockmatch.sweeping.results import ClipResults, Entry, Row
 
 
 class Column(NamedTuple):

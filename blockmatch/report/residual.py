@@ -10,12 +10,12 @@ from blockmatch.ann.arrays import chunks, sample_rows, squared_norms
 from blockmatch.ann.blas import serial_blas
 from blockmatch.ann.checks import check_whole
 from blockmatch.errors import SettingsError
-from blockmatch.extras import import_extra
-from blockmatch.kernels.pursuit import Budget, pursue
+from blockmatch.kernels.vectors.pursuit import Budget, pursue
 from blockmatch.motion.quality import mean_squared_error, psnr_of_error
-from blockmatch.report.tally import Tally, gap_in_db
 from blockmatch.search.sparse import squared_errors
-from blockmatch.step import Step
+from blockmatch.stream.step import Step
+from blockmatch.stream.tally import Tally, gap_in_db
+from blockmatch.util.extras import import_extra
 
 PATCH = 8
 MAX_ATOMS = 32

@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from blockmatch.io.safe_write import SafeOutput
-from blockmatch.pipeline import Run
-from blockmatch.ranges import problems_of
-from blockmatch.report.grid import Trial, distinguishing_names, label_of
-from blockmatch.report.machine import describe_hardware
-from blockmatch.report.measure import Facts, Measured
+from blockmatch.io.write.safe_write import SafeOutput
 from blockmatch.report.page import render_page
-from blockmatch.report.pictures import picture_set, worth_showing
-from blockmatch.report.results import ClipResults, Entry
-from blockmatch.report.scores import FRAME_SCORE, score_frame
-from blockmatch.step import Step
+from blockmatch.stream.ranges import problems_of
+from blockmatch.stream.run import Run
+from blockmatch.stream.step import Step
+from blockmatch.sweeping.grid import Trial, distinguishing_names, label_of
+from blockmatch.sweeping.machine import describe_hardware
+from blockmatch.sweeping.measure import Facts, Measured
+from blockmatch.sweeping.pictures import picture_set, worth_showing
+from blockmatch.sweeping.results import ClipResults, Entry
+from blockmatch.sweeping.scores import FRAME_SCORE, score_frame
 
 
 class RunReport:

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from blockmatch.errors import SettingsError
 from blockmatch.motion.quality import psnr_of_error, structural_similarity
-from blockmatch.pipeline import Run
-from blockmatch.report.tally import Tally, gap_in_db
-from blockmatch.step import Step
+from blockmatch.stream.run import Run
+from blockmatch.stream.step import Step
+from blockmatch.stream.tally import Tally, gap_in_db
 from blockmatch.version import __version__
 
 _CAMERA_COLUMNS = ("dx", "dy", "rotation", "zoom", "residual", "support")

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from blockmatch.errors import LimitError
-from blockmatch.memory import available_bytes
 from blockmatch.search.stages import method_module
 from blockmatch.settings import Settings
+from blockmatch.util.memory import available_bytes
 
 _NEGLIGIBLE = 2**27
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from blockmatch.kernels.confidence import LONGEST_SHIFT, rival_costs
-from blockmatch.kernels.kind import Kind
-from blockmatch.kernels.planes import Source
-from blockmatch.kernels.site import COST
+from blockmatch.kernels.block.confidence import LONGEST_SHIFT, rival_costs
+from blockmatch.kernels.block.window import COST
+from blockmatch.kernels.core.variant import Variant
+from blockmatch.kernels.picture.planes import Source
 from blockmatch.settings import Settings
 
 TRUSTED = 0.25  # from here up, about nine vectors in ten are right to a pixel
@@ -18,7 +18,7 @@ _EDGE_TO_TEXTURE = 0.03, 0.12
 
 
 def confidence_of(
-    kind: Kind, sources: Sequence[Source], matches: np.ndarray, chosen: np.ndarray,
+    variant: Variant, sources: Sequence[Source], matches: np.ndarray, chosen: np.ndarray,
     settings: Settings, shape: tuple[int, int], unit_cost: float,
 ) -> np.ndarray:  # fmt: skip
     """The margin by which each match beats its look-alikes; `unit_cost` keeps faint texture from counting."""
@@ -27,7 +27,7 @@ def confidence_of(
     longest = min(LONGEST_SHIFT, 2 * settings.reach(*shape))
     for number, source in enumerate(sources):
         rival_costs(
-            kind, source, shape[1], shape[0], settings.step, settings.subpel, longest,
+            variant, source, shape[1], shape[0], settings.step, settings.subpel, longest,
             matches, chosen == number, rivals, steepest,
         )  # fmt: skip
     # As multiples of the squared error, so that every cost gives the same scale.

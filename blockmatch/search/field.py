@@ -61,7 +61,7 @@ class MotionField:
         return vars(self) | {"confidence_source": self.confidence}
 
     def _repr_png_(self) -> bytes:
-        from blockmatch.drawing import notebook_png
+        from blockmatch.drawing.styles import notebook_png
 
         return notebook_png(self)
 

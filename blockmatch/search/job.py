@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from blockmatch.kernels.cost import VECTOR_COSTS
-from blockmatch.kernels.full import scan_plainly
-from blockmatch.kernels.kind import NARROW_BITS, Kind, kind_for
-from blockmatch.kernels.site import COST_UNITS, Pair
+from blockmatch.kernels.block.cost import VECTOR_COSTS
+from blockmatch.kernels.block.window import COST_UNITS, Pair
+from blockmatch.kernels.core.variant import NARROW_BITS, Variant, variant_for
+from blockmatch.kernels.search.full import scan_plainly
 from blockmatch.search.prepared import PreparedFrame
 from blockmatch.settings import Settings
 
@@ -41,33 +41,33 @@ class Context(NamedTuple):
 class Job:
     """A method's `search(job)` returns int64 matches (rows, cols, 3) of dx, dy and cost, in whole pixels.
 
-    `ceilings` holds the highest cost that could still matter to each block; a method may use it to
-    prune. A block whose ceiling is negative needs only the zero vector and its cost.
+    `bounds` holds the highest cost that could still matter to each block; a method may use it to
+    prune. A block whose bound is negative needs only the zero vector and its cost.
     """
 
     def __init__(
         self, current: PreparedFrame, reference: PreparedFrame, settings: Settings,
-        ceilings: np.ndarray, context: Context, work: Work,
+        bounds: np.ndarray, context: Context, work: Work,
     ) -> None:  # fmt: skip
         self.current, self.reference, self.settings = current, reference, settings
-        self.ceilings, self.context, self.work = ceilings, context, work
+        self.bounds, self.context, self.work = bounds, context, work
         (low, high), (other_low, other_high) = current.extremes(), reference.extremes()
         self.low, self.high = min(low, other_low), max(high, other_high)
         self._pairs: dict[int, Pair] = {}
 
-    def with_ceilings(self, ceilings: np.ndarray) -> "Job":
-        return Job(self.current, self.reference, self.settings, ceilings, self.context, self.work)
+    def with_bounds(self, bounds: np.ndarray) -> "Job":
+        return Job(self.current, self.reference, self.settings, bounds, self.context, self.work)
 
     @property
     def extra_bits(self) -> int:
         """How many bits beyond 8 the two frames' samples use."""
         return max(0, self.high.bit_length() - 8)
 
-    def kind(self, subpel: int = 1) -> Kind:
+    def variant(self, subpel: int = 1) -> Variant:
         bits = self.current.bit_depth
         if bits == 16 and self.high.bit_length() <= NARROW_BITS:
             bits = NARROW_BITS
-        return kind_for(self.settings.block, self.settings.cost, bits, subpel)
+        return variant_for(self.settings.block, self.settings.cost, bits, subpel)
 
     def pair(self, subpel: int = 1) -> Pair:
         if (pair := self._pairs.get(subpel)) is None:
@@ -88,12 +88,12 @@ class Job:
         return terms * level**power * COST_UNITS.get(cost, 1)
 
     def zero_matches(self) -> np.ndarray:
-        return np.zeros((*self.ceilings.shape, 3), np.int64)
+        return np.zeros((*self.bounds.shape, 3), np.int64)
 
     def still_matches(self) -> np.ndarray:
         """The zero vector and its cost, for every block."""
-        matches, nothing = self.zero_matches(), np.zeros(self.ceilings.shape, bool)
-        scan_plainly(self.kind(), self.pair(), nothing, matches, 0, nothing.size)
+        matches, nothing = self.zero_matches(), np.zeros(self.bounds.shape, bool)
+        scan_plainly(self.variant(), self.pair(), nothing, matches, 0, nothing.size)
         return matches
 
     def share_out(self, run: Callable[[Part], Any], parts: Sequence[Part]) -> list[Any]:
@@ -115,7 +115,7 @@ class Job:
 
         `candidates` is about the most that a block compares, if that is not its whole window.
         """
-        settings, blocks = self.settings, self.ceilings.size
+        settings, blocks = self.settings, self.bounds.size
         effort = (candidates or settings.candidates(*self.current.luma.shape)) * max(256, settings.block**2)
         effort *= 1 if settings.cost in VECTOR_COSTS else _ROBUST_COST_EFFORT
         part = max(1, _PIXELS_PER_PART // effort)

@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from blockmatch.kernels.coarse import SHRINK, shrink
-from blockmatch.kernels.kind import kind_for
-from blockmatch.kernels.planes import Source, interpolate, pad
-from blockmatch.search.buffers import aligned_empty
+from blockmatch.kernels.core.variant import variant_for
+from blockmatch.kernels.picture.planes import Source, interpolate, pad
+from blockmatch.kernels.search.coarse import SHRINK, shrink
+from blockmatch.util.buffers import aligned_empty
 
 Derived = TypeVar("Derived")
 
@@ -65,8 +65,10 @@ class PreparedFrame:
         planes = allocate(subpel**2 * self.phase_length + _SPARE, self.luma.dtype)
         pad(self.samples, self.width, self.height, self.margin, self.stride, self.rows, planes)
         if subpel > 1:
-            kind = kind_for(16, "ssd", 8 * planes.itemsize, subpel)  # only the depth and the steps matter
-            interpolate(kind, planes, self.phase_length, self.stride, self.rows, self.peak())
+            variant = variant_for(
+                16, "ssd", 8 * planes.itemsize, subpel
+            )  # only the depth and the steps matter
+            interpolate(variant, planes, self.phase_length, self.stride, self.rows, self.peak())
         return planes
 
     def coarse(self, shift: int) -> np.ndarray:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from blockmatch.kernels.refine import refine
-from blockmatch.kernels.site import DX, DY
-from blockmatch.kernels.walk import PULL_BITS
+from blockmatch.kernels.block.walk import PULL_BITS
+from blockmatch.kernels.block.window import DX, DY
+from blockmatch.kernels.search.refine import refine
 from blockmatch.search.job import Job
 
 _SMOOTHING_PASSES = 3
@@ -34,7 +34,7 @@ def refine_matches(
             if blocks.any():
                 weight = _pull_weight(job) if is_smoothed else None
                 job.work.comparisons += refine(
-                    job.kind(subpel),
+                    job.variant(subpel),
                     job.pair(subpel),
                     blocks,
                     matches,

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from blockmatch.ann.arrays import chunks, squared_norms
-from blockmatch.kernels.pool import REFERENCE, fill_pools
-from blockmatch.kernels.pursuit import Budget, pursue
-from blockmatch.kernels.site import COST, NO_COST
-from blockmatch.search import predictive
+from blockmatch.kernels.block.window import COST, NO_COST
+from blockmatch.kernels.search.pool import REFERENCE, fill_pools
+from blockmatch.kernels.vectors.pursuit import Budget, pursue
 from blockmatch.search.field import Mix, MotionField
 from blockmatch.search.job import Job
+from blockmatch.search.methods import predictive
 from blockmatch.search.refine import refine_matches
 
 POOL = 32  # the matches that a block chooses from
@@ -23,7 +23,7 @@ def add_mix(field: MotionField, jobs: Sequence[Job]) -> None:
     settings, grid = field.settings, field.costs.shape
     own = np.zeros((*grid, 4), np.int64)
     own[..., :COST], own[..., REFERENCE] = field.vectors * settings.subpel, field.references
-    starts = [_starts(own, number, job, jobs[0].ceilings) for number, job in enumerate(jobs)]
+    starts = [_starts(own, number, job, jobs[0].bounds) for number, job in enumerate(jobs)]
     own = own.reshape(-1, 4)
     entries = own[:, None].repeat(settings.mix, axis=1)
     weights = np.zeros(entries.shape[:2], np.float32)
@@ -36,7 +36,7 @@ def add_mix(field: MotionField, jobs: Sequence[Job]) -> None:
         targets = np.zeros((len(blocks), settings.block**2), np.float32)
         comparisons = sum(
             fill_pools(
-                job.kind(settings.subpel),
+                job.variant(settings.subpel),
                 job.pair(settings.subpel),
                 number,
                 start,
@@ -54,7 +54,7 @@ def add_mix(field: MotionField, jobs: Sequence[Job]) -> None:
         weights[blocks[gains]] = shares[gains]
         return comparisons
 
-    wanted = np.flatnonzero(jobs[0].ceilings >= 0)
+    wanted = np.flatnonzero(jobs[0].bounds >= 0)
     parts = [wanted[rows] for rows in chunks(len(wanted), POOL * settings.block**2, 2**19)]
     field.work.comparisons += sum(jobs[0].share_out(mix_blocks, parts))
     further = entries[:, 1:].swapaxes(0, 1).reshape(-1, *grid, 4)
@@ -65,15 +65,15 @@ def add_mix(field: MotionField, jobs: Sequence[Job]) -> None:
     )
 
 
-def _starts(own: np.ndarray, number: int, job: Job, ceilings: np.ndarray) -> np.ndarray:
+def _starts(own: np.ndarray, number: int, job: Job, bounds: np.ndarray) -> np.ndarray:
     """Each block's match in one reference: its own, or a quick search's where another reference won."""
     starts, elsewhere = own[..., :REFERENCE].copy(), own[..., REFERENCE] != number
     if elsewhere.any():
         settings = job.settings
-        unbounded = Job(job.current, job.reference, settings, ceilings, job.context, job.work)
-        found, chosen = predictive.search(unbounded), np.zeros(ceilings.shape, np.int32)
+        unbounded = Job(job.current, job.reference, settings, bounds, job.context, job.work)
+        found, chosen = predictive.search(unbounded), np.zeros(bounds.shape, np.int32)
         if settings.subpel > 1:
-            refine_matches([unbounded], found, chosen, elsewhere & (ceilings >= 0))
+            refine_matches([unbounded], found, chosen, elsewhere & (bounds >= 0))
         starts[elsewhere] = found[elsewhere]
     return starts
 

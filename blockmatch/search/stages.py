@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from blockmatch.errors import InputError, LimitError
-from blockmatch.kernels.site import COST, COST_UNITS, NO_COST, split_matches
+from blockmatch.kernels.block.window import COST, COST_UNITS, NO_COST, split_matches
 from blockmatch.methods import METHODS
 from blockmatch.search.confidence import confidence_of
 from blockmatch.search.field import Mix, MotionField
@@ -51,7 +51,7 @@ def find_field(
     shape, widest = current.luma.shape, max(jobs, key=operator.attrgetter("high"))
     sources = [job.reference.source() for job in jobs]
     confidence = functools.partial(
-        confidence_of, widest.kind(), sources, matches, chosen, settings, shape, jobs[0].unit_cost()
+        confidence_of, widest.variant(), sources, matches, chosen, settings, shape, jobs[0].unit_cost()
     )
     field = MotionField(vectors, costs, chosen, settings, shape, current.bit_depth, confidence, None, work)
     if previous is not None:
@@ -75,25 +75,25 @@ def _best_matches(
     work: Work,
 ) -> tuple[np.ndarray, np.ndarray, list[Job]]:
     grid, search = settings.grid(current.height, current.width), method_module(settings.method).search
-    first = Job(current, references[0], settings, _no_ceilings(grid), context, work)
+    first = Job(current, references[0], settings, _no_bounds(grid), context, work)
     if settings.skip_still:
         from blockmatch.search.still import moving_blocks
 
-        first.ceilings = np.where(moving_blocks(first), NO_COST, -1)
+        first.bounds = np.where(moving_blocks(first), NO_COST, -1)
     matches, chosen, jobs = search(first), np.zeros(grid, np.int32), [first]
     for number, reference in enumerate(references[1:], 1):
-        ceilings = np.minimum(first.ceilings, matches[..., COST] - 1)  # a farther reference must do better
-        jobs.append(Job(current, reference, settings, ceilings, context, work))
+        bounds = np.minimum(first.bounds, matches[..., COST] - 1)  # a farther reference must do better
+        jobs.append(Job(current, reference, settings, bounds, context, work))
         found = search(jobs[-1])
-        wins = found[..., COST] <= ceilings
+        wins = found[..., COST] <= bounds
         matches[wins], chosen[wins] = found[wins], number
     if settings.subpel > 1 or settings.smoothness:
-        refine_matches(jobs, matches, chosen, first.ceilings >= 0)
+        refine_matches(jobs, matches, chosen, first.bounds >= 0)
     return matches, chosen, jobs
 
 
 @functools.lru_cache(maxsize=4)
-def _no_ceilings(grid: tuple[int, int]) -> np.ndarray:
+def _no_bounds(grid: tuple[int, int]) -> np.ndarray:
     return np.full(grid, NO_COST)
 
 

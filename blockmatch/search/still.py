@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
-from blockmatch.kernels.site import COST, NO_COST, Pair
-from blockmatch.search import predictive
+from blockmatch.kernels.block.window import COST, NO_COST, Pair
 from blockmatch.search.job import Job
+from blockmatch.search.methods import predictive
 from blockmatch.search.refine import refine_matches
 
 _PROBES = 64
@@ -27,11 +27,11 @@ class _Probe(Job):
     def __init__(self, job: Job) -> None:
         height, width = job.current.luma.shape
         self._step = max(job.settings.step, math.isqrt(height * width // _PROBES))
-        ceilings = np.full((-(-height // self._step), -(-width // self._step)), NO_COST)
+        bounds = np.full((-(-height // self._step), -(-width // self._step)), NO_COST)
         settings = (
             dataclasses.replace(job.settings, smoothness=0) if job.settings.smoothness else job.settings
         )
-        super().__init__(job.current, job.reference, settings, ceilings, job.context, job.work)
+        super().__init__(job.current, job.reference, settings, bounds, job.context, job.work)
 
     def pair(self, subpel: int = 1) -> Pair:
         return super().pair(subpel)._replace(step=self._step)

@@ -7,7 +7,7 @@ from blockmatch_cli.ann import ann
 from typer.testing import CliRunner
 
 from blockmatch.errors import InputError, OutputError, SettingsError
-from blockmatch.io.vector_files import read_vectors
+from blockmatch.io.read.vector_files import read_vectors
 from blockmatch.report.ann_scores import Judge
 from tests.ann import naive
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blockmatch.kernels import robust
+from blockmatch.kernels.block import robust
 from tests.ann import naive
 
 

@@ -8,7 +8,7 @@ from blockmatch import ann
 from blockmatch.ann.arrays import principal_axes, random_rotation
 from blockmatch.ann.pivot_sketches import Simplex, least_correlated
 from blockmatch.ann.sketches import itq_rotation
-from blockmatch.kernels.code_scans import hamming_scores
+from blockmatch.kernels.vectors.code_scans import hamming_scores
 from tests.ann import naive
 
 SKETCHES = ["nsp", "ghp", "bp", "pca", "itq", "spherical"]

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blockmatch import ann
-from blockmatch.io.vector_files import read_vectors
+from blockmatch.io.read.vector_files import read_vectors
 from blockmatch.report.ann_scores import Judge
 from tests.ann import naive
 

@@ -5,7 +5,7 @@ from blockmatch import ann
 from blockmatch.ann.metrics import distances_between, rows_as_windows, some_of
 from blockmatch.ann.trigen import FP, intrinsic_dimensionality, modified, trigen
 from blockmatch.errors import InputError
-from blockmatch.kernels.metric_tree import Modifier, Windows
+from blockmatch.kernels.vectors.metric_tree import Modifier, Windows
 from tests.ann import naive
 
 

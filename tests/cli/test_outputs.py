@@ -9,9 +9,9 @@ from blockmatch_cli.main import main
 from PIL import Image
 
 import blockmatch as bm
-from blockmatch import pipeline
+from blockmatch.stream import run as pipeline
 from tests.clips import moving_texture, read_clip, truncate, write_clip
-from tests.sweeping import two_workers
+from tests.clusters import two_workers
 
 OUTPUTS = [
     "overlay -o out.mp4", "overlay -o out.gif", "overlay -o out.png", "overlay -o out", "export -o out.npz",

@@ -9,7 +9,7 @@ import numpy as np
 
 import blockmatch as bm
 from tests.clips import moving_texture
-from tests.pictures import regrouping_always
+from tests.strategies import regrouping_always
 
 
 def digest():

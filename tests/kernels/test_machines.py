@@ -18,8 +18,8 @@ X86_ONLY = pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), rea
 
 # Runs the 512-bit, byte-dot layout on any CPU, with the instructions that it may lack spelt out.
 WIDE_REGISTERS = """
-from blockmatch.kernels import dot
-from blockmatch.kernels.simd import I32
+from blockmatch.kernels.core import dot
+from blockmatch.kernels.core.simd import I32
 dot.target_cpu = lambda: dot.Cpu(512, True)
 dot._native = lambda name, result, a, b, portable: portable()
 dot.add_byte_dot = lambda total, a, b: total + dot._sum_pairs(dot._sum_pairs(a.to(I32) * b.to(I32, True)))
@@ -29,8 +29,9 @@ PRINT_DIGEST = "from tests.kernels.digest import digest; print(digest())"
 # Compiles the projection without running it, and prints its assembly.
 PRINT_ASSEMBLY = """
 import numba, numpy as np, blockmatch as bm
-from blockmatch.kernels.projection import project_groups
-from blockmatch.search import job, prepared, srs
+from blockmatch.kernels.pruned.projection import project_groups
+from blockmatch.search.methods import srs
+from blockmatch.search import job, prepared
 prepared.pad = lambda *_: None
 def compile_only(*arguments):
     signature = tuple(map(numba.typeof, arguments))
@@ -97,7 +98,7 @@ threes = np.full((4, 4), 3, np.uint8)
 print(bm.estimate(threes, threes * 0, method="full", block=4).costs.item())
 """
 ANNOUNCE_COMPILATION = """
-from blockmatch.kernels.clock import on_first_compilation
+from blockmatch.kernels.core.clock import on_first_compilation
 on_first_compilation(lambda: print("compiling"))
 """
 
@@ -105,7 +106,7 @@ on_first_compilation(lambda: print("compiling"))
 def test_editing_a_callee_recompiles_its_callers(copy_of_package):
     assert python(COST, copy_of_package.parent) == "144"
     with (copy_of_package / "kernels" / "cost.py").open("a") as file:
-        file.write('_TERMS["ssd"] = lambda kind, a, b: dot_words(a - b, a.like(1))\n')
+        file.write('_TERMS["ssd"] = lambda variant, a, b: dot_words(a - b, a.like(1))\n')
     assert python(COST, copy_of_package.parent) == "48"
 
 

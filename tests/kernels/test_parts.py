@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blockmatch.kernels.jit import kernel
-from blockmatch.kernels.keys import keep_smallest, sort_keys
-from blockmatch.kernels.scores import vector_bits
+from blockmatch.kernels.core.jit import kernel
+from blockmatch.kernels.picture.scores import vector_bits
+from blockmatch.kernels.pruned.keys import keep_smallest, sort_keys
 from blockmatch.motion.quality import mean_squared_error
 from blockmatch.search.prepared import PreparedFrame
 from tests import naive
-from tests.pictures import frame_sets
+from tests.strategies import frame_sets
 
 
 @pytest.mark.parametrize("bits", [8, 10, 16])

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import ndimage
 
-from blockmatch.kernels import align, thumbnail
+from blockmatch.kernels.flow import align
+from blockmatch.kernels.picture import thumbnail
 from blockmatch.search.prepared import read_only_flat
 from tests.clips import texture
 from tests.scenes import noisy, shifted

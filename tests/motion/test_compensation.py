@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 import blockmatch as bm
 from tests import naive
 from tests.clips import moving_texture, write_clip
-from tests.pictures import frame_sets
+from tests.strategies import frame_sets
 
 
 def field_of(shape, bits, vectors, chosen, **options):

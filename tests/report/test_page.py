@@ -8,10 +8,10 @@ import subprocess
 import pytest
 
 import blockmatch as bm
-from blockmatch.pipeline import Run
-from blockmatch.report.findings import pareto_front
 from blockmatch.report.run_report import RunReport
-from tests.sweeping import noisy_frames
+from blockmatch.stream.run import Run
+from blockmatch.sweeping.findings import pareto_front
+from tests.clusters import noisy_frames
 
 ODD_NAME = "<img src=x onerror=document.title='run'> {{7*7}} \udcff.mp4"
 

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import blockmatch as bm
-from blockmatch.kernels.confidence import NEAR, rival_costs
-from blockmatch.kernels.kind import kind_for
+from blockmatch.kernels.block.confidence import NEAR, rival_costs
+from blockmatch.kernels.core.variant import variant_for
 from blockmatch.search.prepared import PreparedFrame
 from tests.clips import texture
 from tests.scenes import as_bytes, noisy, shifted
@@ -70,7 +70,7 @@ def test_rival_costs_match_plain_sums(height, width, seed):
     matches = np.dstack([rng.integers(-15, 16, (*grid, 2)), np.full(grid, -1)])
     rivals, steepest = np.empty((2, *grid))
     rival_costs(
-        kind_for(16, "ssd", 8), PreparedFrame(frame, 8, 16).source(), width, height, 16, 1, 32,
+        variant_for(16, "ssd", 8), PreparedFrame(frame, 8, 16).source(), width, height, 16, 1, 32,
         matches, np.ones(grid, bool), rivals, steepest,
     )  # fmt: skip
     for at in np.ndindex(grid):

@@ -7,12 +7,12 @@ import pytest
 from sklearn.decomposition import PCA
 
 import blockmatch as bm
-from blockmatch import references
 from blockmatch.ann.vlad import DIMENSIONS, aggregate, train_signer
 from blockmatch.io.clip import open_clip
-from blockmatch.pipeline import Run
 from blockmatch.search.long_term import SceneStore
 from blockmatch.search.prepared import PreparedFrame
+from blockmatch.stream import references
+from blockmatch.stream.run import Run
 from tests.clips import moving_texture
 
 

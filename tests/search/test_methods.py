@@ -12,7 +12,7 @@ import blockmatch as bm
 from blockmatch.methods import METHODS
 from tests import naive
 from tests.clips import moving_texture, texture
-from tests.pictures import frame_sets
+from tests.strategies import frame_sets
 
 BUILT_IN = [name for name, method in METHODS.items() if method.module != "indexed"]
 every_method = pytest.mark.parametrize("method", BUILT_IN)

@@ -8,7 +8,7 @@ import blockmatch as bm
 from blockmatch.motion.quality import bits_per_pixel
 from tests import naive
 from tests.clips import moving_texture, texture
-from tests.pictures import frame_sets
+from tests.strategies import frame_sets
 
 
 @pytest.mark.parametrize(("bits", "subpel"), [(8, 2), (8, 4), (16, 4)])

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import blockmatch as bm
-from blockmatch.kernels.pursuit import Budget, pursue
+from blockmatch.kernels.vectors.pursuit import Budget, pursue
 from blockmatch.motion.quality import WEIGHT_BITS
 from blockmatch.search import sparse
 from tests import naive

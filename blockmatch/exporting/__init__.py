@@ -1,0 +1,1 @@
+"""Motion in files for other programs."""

@@ -1,0 +1,1 @@
+"""Video through FFmpeg, and what it has lost."""

@@ -1,0 +1,132 @@
+"""Writing RGB pictures for people to watch: H.264 video, GIF, or a PNG per frame."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import Colorspace, Interpolation, VideoReformatter
+
+from blockmatch.errors import LimitError, OutputError, SettingsError
+from blockmatch.io.frame import FULL_RANGE, LIMITED_RANGE, Colour, Frame, Orientation
+from blockmatch.io.read.ffmpeg.pixels import MATRICES, FrameMaker
+from blockmatch.io.write.encoder import Encoder, Encoding, Stamp, planar_frame, tag_colour
+from blockmatch.io.write.output_sets import FrameFiles, Target
+from blockmatch.pictures.stills import png_bytes, resized
+
+_LONGEST_SIDE = 16384
+_FINE_TICK = Fraction(1, 360_000)  # divides a millisecond, and a frame at every broadcast and film rate
+# Without B-frames the file needs no edit list, which some players ignore.
+_X264 = {"preset": "veryfast", "crf": "18", "bf": "0"}
+_MP4 = Encoding("mp4", "libx264", _FINE_TICK, _X264, {"movflags": "+faststart"}, longest=2**31 - 2)
+_ENCODINGS = {
+    ".mp4": _MP4,
+    ".mov": _MP4._replace(container="mov"),
+    ".mkv": Encoding("matroska", "libx264", Fraction(1, 1000), _X264),
+    # Browsers show a frame that is shorter than two hundredths of a second for a whole tenth.
+    ".gif": Encoding("gif", "gif", Fraction(1, 100), {"gifflags": "0"}, shortest=2, longest=0xFFFF),
+}
+
+
+def rgb_of_planes(planes: Sequence[np.ndarray], like: Frame) -> np.ndarray:
+    """Show planes that are laid out as `like.planes()`, just as `like.rgb()` shows those."""
+    bytes_ = [(plane >> (like.bit_depth - 8)).astype(np.uint8) for plane in planes]
+    maker = FrameMaker(Orientation(), like.sample_aspect, None)
+    return maker.make(planar_frame(bytes_, 8, like.colour), like.index, like.time, like.duration).rgb()
+
+
+def _with_square_pixels(picture: np.ndarray, aspect: Fraction) -> np.ndarray:
+    height, width = picture.shape[:2]
+    return resized(picture, round(width * max(aspect, 1)), round(height / min(aspect, 1)))
+
+
+def _letterboxed(picture: np.ndarray, height: int, width: int) -> np.ndarray:
+    zoom = min(height / picture.shape[0], width / picture.shape[1])
+    picture = resized(picture, round(picture.shape[1] * zoom), round(picture.shape[0] * zoom))
+    rows, cols = height - picture.shape[0], width - picture.shape[1]
+    return np.pad(picture, ((rows // 2, rows - rows // 2), (cols // 2, cols - cols // 2), (0, 0)))
+
+
+def _palette_frame(picture: np.ndarray) -> av.VideoFrame:
+    from PIL import Image
+
+    indexed = Image.fromarray(picture).quantize(256, Image.Quantize.FASTOCTREE)
+    colours = np.array(indexed.getpalette(), np.uint8).reshape(-1, 3)
+    argb = np.full((256, 4), 255, np.uint8)
+    argb[: len(colours), 1:] = colours
+    return av.VideoFrame.from_ndarray((np.asarray(indexed), argb), format="pal8")  # type: ignore[arg-type]
+
+
+class PictureWriter(contextlib.ExitStack):
+    """The target's extension picks the kind of file. Construction fails if it cannot be written."""
+
+    def __init__(self, target: Target, rate: Fraction) -> None:
+        super().__init__()
+        suffix = "" if target.is_folder else target.path.suffix.lower()
+        if suffix not in ("", ".png", *_ENCODINGS):
+            raise SettingsError(
+                f"{target.path} must end in {', '.join(_ENCODINGS)} or .png, or name a folder"
+            )
+        self.is_video = suffix in _ENCODINGS
+        if self.is_video and (codec := _ENCODINGS[suffix].codec) not in av.codecs_available:
+            raise OutputError(
+                f"cannot write {target.path}: this build of PyAV has no {codec} encoder; "
+                "install PyAV's own wheel, or write .png"
+            )
+        self.paths: list[Path] = [target.path]
+        self._suffix, self._target, self._rate = suffix, target, rate
+        self._output = target.file() if self.is_video else FrameFiles(target, ".png")
+        self._reformatter = VideoReformatter()
+        self._opening: tuple[tuple[int, int], Colour] | None = None
+        self._write: Callable[[av.VideoFrame, Stamp], None]
+
+    def __enter__(self) -> "PictureWriter":
+        self.enter_context(self._output)
+        if isinstance(self._output, FrameFiles):
+            self.paths = self._output.paths
+        else:
+            encoder = Encoder(self._output.path, _ENCODINGS[self._suffix], self._rate)
+            self._write = self.enter_context(encoder).write
+        return self
+
+    def write(self, picture: np.ndarray, stamp: Stamp) -> None:
+        if not self.is_video or self._suffix == ".gif":  # viewers of these take all pixels for square
+            picture = _with_square_pixels(picture, stamp.sample_aspect)
+            stamp = stamp._replace(sample_aspect=Fraction(1))
+        if isinstance(self._output, FrameFiles):
+            self._output.write(stamp.number, png_bytes(picture))
+            return
+        stamp = stamp._replace(field_order=0)  # what is drawn belongs to both fields
+        shape, colour = self._opening = self._opening or (picture.shape[:2], stamp.colour)
+        if picture.shape[:2] != shape:
+            picture = _letterboxed(picture, *shape)
+        if self._suffix == ".gif":
+            self._write(_palette_frame(picture), stamp._replace(colour=Colour(FULL_RANGE, 0)))
+        else:
+            colour = dataclasses.replace(colour, range=LIMITED_RANGE, siting=0)
+            self._write(self._yuv_frame(picture, colour), stamp._replace(colour=colour))
+
+    def _yuv_frame(self, picture: np.ndarray, colour: Colour) -> av.VideoFrame:
+        """8-bit 4:2:0, the one layout that every player takes. It needs even sides."""
+        height, width = picture.shape[:2]
+        if max(height, width) > _LONGEST_SIDE:
+            raise LimitError(
+                f"H.264 allows {_LONGEST_SIDE} pixels a side, not {width}x{height}; write PNGs instead"
+            )
+        if height % 2 or width % 2:
+            picture = cv2.copyMakeBorder(picture, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
+        frame = self._reformatter.reformat(
+            av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(picture), format="rgb24"),
+            format="yuv420p",
+            dst_colorspace=MATRICES.get(colour.matrix, Colorspace.ITU601),
+            src_color_range=FULL_RANGE,
+            dst_color_range=LIMITED_RANGE,
+            interpolation=Interpolation.BILINEAR | Interpolation.ACCURATE_RND,
+            threads=1,
+        )
+        tag_colour(frame, colour)
+        return frame

@@ -1,0 +1,1 @@
+"""One block: its costs, its window and a walk through it."""

@@ -1,0 +1,170 @@
+"""The skeleton of every local search: propose candidates, score the new ones, move to the best.
+
+Proposing and scoring are apart so that neither has an unpredictable branch. Waiting vectors are packed
+into one integer, which lets a few instructions test both axes at once.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from blockmatch.kernels.block.window import NO_COST, Match, Window, better_of, cost_at, vector_near
+from blockmatch.kernels.core.jit import inlined
+
+CROSS = np.array([(0, -1), (-1, 0), (1, 0), (0, 1)])
+CORNERS = np.array([(-1, -1), (1, -1), (-1, 1), (1, 1)])
+SQUARE = np.concatenate([CROSS, CORNERS])
+
+NO_MATCH = Match(400_000, 0, NO_COST)  # outside every window, yet it can be packed
+
+PULL_BITS = 4
+_SEEN = 32 * 32
+QUEUE_LENGTH = 32  # at most this many proposals, less one, may wait to be scored
+TRAIL_LENGTH = _SEEN + QUEUE_LENGTH
+
+_AXIS_BITS = 21
+_BIAS = 2**19 + 2**15  # keeps an axis positive, and its bits from 16 up steady around zero
+_BORROWS = (1 + 2**_AXIS_BITS) << (_AXIS_BITS - 1)
+
+
+class Pull(NamedTuple):
+    """A penalty on the distance from four vectors, which a walker adds to every cost."""
+
+    weight: int  # in 1 / 2**PULL_BITS of a unit of cost, per step of distance
+    vectors: tuple[tuple[int, int], ...]
+
+
+class Walker(NamedTuple):
+    """A search in progress. `trail` holds the vectors seen lately, then those waiting to be scored."""
+
+    window: Window
+    trail: np.ndarray
+    stamp: int
+    waiting: int
+    scored: int
+    best: Match
+    pull: Pull | None
+
+
+@inlined
+def penalty(pull: Pull | None, dx: int, dy: int) -> int:
+    if pull is None:
+        return 0
+    distance = 0
+    for x, y in pull.vectors:
+        distance += abs(dx - x) + abs(dy - y)
+    return (distance * pull.weight) >> PULL_BITS
+
+
+def packed_offsets(pattern: np.ndarray) -> np.ndarray:
+    """(n, 2) offsets as `propose_packed` takes them."""
+    return (pattern[:, 1].astype(np.int64) << _AXIS_BITS) + pattern[:, 0].astype(np.int64)
+
+
+@inlined
+def _pack(dx: int, dy: int) -> int:
+    return (dy << _AXIS_BITS) + dx + (_BIAS + (_BIAS << _AXIS_BITS))
+
+
+@inlined
+def _unpack(vector: int, cost: int) -> Match:
+    return Match((vector & (2**_AXIS_BITS - 1)) - _BIAS, (vector >> _AXIS_BITS) - _BIAS, cost)
+
+
+@inlined
+def clear_trail(trail: np.ndarray) -> None:
+    """Once for each pass over the frame: within a pass, stamps tell the blocks apart."""
+    for slot in range(_SEEN):
+        trail[slot] = -1
+
+
+@inlined
+def _visit(trail: np.ndarray, stamp: int, vector: int) -> bool:
+    """Mark a vector, and say whether it is new. Its slot is dx + 32 dy, wrapped round."""
+    slot = (vector + (vector >> (_AXIS_BITS - 5))) & (_SEEN - 1)
+    is_new = trail[slot] != vector + stamp
+    trail[slot] = vector + stamp
+    return is_new
+
+
+@inlined
+def start_walk(
+    window: Window, trail: np.ndarray, block_number: int, best: Match, pull: Pull | None
+) -> Walker:
+    """`best` is a match scored earlier, or NO_MATCH."""
+    stamp = block_number << (2 * _AXIS_BITS)
+    _visit(trail, stamp, _pack(best.dx, best.dy))
+    return Walker(window, trail, stamp, 0, 0, best, pull)
+
+
+@inlined
+def with_best(walker: Walker, best: Match) -> Walker:
+    return Walker(walker.window, walker.trail, walker.stamp, walker.waiting, walker.scored, best, walker.pull)
+
+
+@inlined
+def _enqueue(walker: Walker, vector: int) -> Walker:
+    window, trail, stamp, waiting, scored, best, pull = walker
+    trail[np.uint64(_SEEN + waiting)] = vector
+    outside = (
+        (vector - _pack(window.left, window.top)) | (_pack(window.right, window.bottom) - vector)
+    ) & _BORROWS
+    wanted = _visit(trail, stamp, vector) & (outside == 0)
+    return Walker(window, trail, stamp, waiting + wanted, scored, best, pull)
+
+
+@inlined
+def propose(walker: Walker, dx: int, dy: int) -> Walker:
+    """Queue a vector, unless it was seen before or lies outside the window."""
+    return _enqueue(walker, _pack(dx, dy))
+
+
+@inlined
+def propose_around(walker: Walker, dx: int, dy: int, pattern: np.ndarray, scale: int) -> Walker:
+    centre = _pack(dx, dy)
+    for point in range(len(pattern)):
+        walker = _enqueue(walker, centre + ((pattern[point, 1] << _AXIS_BITS) + pattern[point, 0]) * scale)
+    return walker
+
+
+@inlined
+def propose_packed(
+    walker: Walker, centre: Match, offsets: np.ndarray, first: int, end: int, scale: int
+) -> Walker:
+    """`propose_around` for a part of a pattern that is known only at run time."""
+    vector = _pack(centre.dx, centre.dy)
+    for point in range(np.uint64(first), np.uint64(end)):
+        walker = _enqueue(walker, vector + offsets[point] * scale)
+    return walker
+
+
+@inlined
+def propose_neighbour(walker: Walker, matches: np.ndarray, row: int, col: int) -> Walker:
+    dx, dy = vector_near(matches, row, col)
+    return propose(walker, dx, dy)
+
+
+@inlined
+def score(walker: Walker) -> Walker:
+    window, trail, stamp, waiting, scored, (dx, dy, lowest), pull = walker
+    best = _pack(dx, dy)
+    for slot in range(_SEEN, _SEEN + waiting):
+        vector = trail[np.uint64(slot)]
+        dx, dy, _ = _unpack(vector, 0)
+        cost = cost_at(window, dx, dy) + penalty(pull, dx, dy)
+        if cost == lowest:
+            dx, dy, _ = better_of(_unpack(best, cost), dx, dy, cost)
+            best = _pack(dx, dy)
+        best, lowest = best ^ ((best ^ vector) & ((cost - lowest) >> 63)), min(cost, lowest)
+    return Walker(window, trail, stamp, 0, scored + waiting, _unpack(best, lowest), pull)
+
+
+@inlined
+def descend(walker: Walker, pattern: np.ndarray, scale: int) -> Walker:
+    """Repeat a pattern around the best match until its centre wins."""
+    while walker.best.cost > 0:
+        centre = walker.best
+        walker = score(propose_around(walker, centre.dx, centre.dy, pattern, scale))
+        if (walker.best.dx == centre.dx) & (walker.best.dy == centre.dy):
+            break
+    return walker

@@ -1,0 +1,1 @@
+"""Dense flow and sub-pixel alignment."""

@@ -1,0 +1,1 @@
+"""Whole pictures: padding, interpolation, compensation and scores."""

@@ -1,0 +1,1 @@
+"""The engine that SRS and exact search share."""

@@ -1,0 +1,1 @@
+"""Passes over all the blocks of a frame."""

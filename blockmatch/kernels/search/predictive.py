@@ -1,0 +1,144 @@
+"""Predictive search: neighbours' vectors, then descent, with the effort spent where the error is."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from blockmatch.kernels.block.cost import STAGED_LENGTH
+from blockmatch.kernels.block.walk import (
+    CROSS,
+    NO_MATCH,
+    SQUARE,
+    TRAIL_LENGTH,
+    Walker,
+    clear_trail,
+    descend,
+    propose,
+    propose_neighbour,
+    score,
+    start_walk,
+    with_best,
+)
+from blockmatch.kernels.block.window import (
+    Match,
+    Pair,
+    better_of,
+    cost_at,
+    mean_cost,
+    open_window,
+    prefetch_next_row,
+    store_match,
+    stored_match,
+)
+from blockmatch.kernels.core.jit import inlined, lean_kernel
+from blockmatch.kernels.core.simd import stack_array
+from blockmatch.kernels.core.variant import Variant
+from blockmatch.kernels.search.coarse import COARSE_BLOCK, coarse_vector
+
+_SCOUT_SPACING = 64  # pixels between the blocks that consult the coarse level on the first pass
+
+
+class Effort(NamedTuple):
+    """Shares of the frame's mean cost above which a block earns each step.
+
+    PSNR hangs on the costly blocks.
+    """
+
+    descend: float
+    revisit: float
+    jump: float
+
+
+@inlined
+def _jump(walker: Walker, coarse: np.ndarray, shift: int) -> Walker:
+    """Descend from the coarse level's vector, which finds motion that no neighbour has."""
+    pair, best = walker.window.pair, walker.best
+    if min(pair.width, pair.height) < COARSE_BLOCK:
+        return walker
+    dx, dy = coarse_vector(walker.window, coarse, shift)
+    if max(abs(dx - best.dx), abs(dy - best.dy)) <= 2:
+        return walker
+    walker = score(propose(with_best(walker, NO_MATCH), dx, dy))
+    if walker.best.cost < 4 * best.cost:
+        walker = descend(walker, CROSS, 1)
+    return with_best(walker, better_of(best, walker.best.dx, walker.best.dy, walker.best.cost))
+
+
+@lean_kernel
+def first_pass(
+    variant: Variant,
+    pair: Pair,
+    bounds: np.ndarray,
+    matches: np.ndarray,
+    coarse: np.ndarray,
+    shift: int,
+    effort: Effort,
+) -> int:
+    """Fill `matches`, which starts at zero, in raster order. Returns the number of comparisons."""
+    staged, trail = stack_array(STAGED_LENGTH, np.int16), stack_array(TRAIL_LENGTH, np.int64)
+    clear_trail(trail)
+    rows, cols, _ = matches.shape
+    comparisons, total, spacing = rows * cols, 0.0, max(1, _SCOUT_SPACING // pair.spacing)
+    for row in range(rows):
+        scout = spacing // 2 if row % spacing == min(spacing // 2, rows // 2) else -1
+        for col in range(cols):
+            number, is_wanted = row * cols + col, bounds[row, col] >= 0
+            window = open_window(variant, pair, staged, row, col)
+            prefetch_next_row(window)
+            walker = start_walk(window, trail, number, Match(0, 0, cost_at(window, 0, 0)), None)
+            if is_wanted and walker.best.cost > 0:
+                walker = propose_neighbour(walker, matches, row, col - 1)
+                walker = propose_neighbour(walker, matches, row - 1, col)
+                walker = propose_neighbour(walker, matches, row - 1, col + 1)
+                walker = score(walker)
+                if walker.best.cost * number > effort.descend * total or number == 0:
+                    walker = descend(walker, CROSS, 1)
+                    if col == scout and walker.best.cost > 0:
+                        walker = _jump(walker, coarse, shift)
+            scout += spacing * (col == scout)
+            store_match(matches, row, col, walker.best)
+            comparisons += walker.scored
+            total += walker.best.cost
+    return comparisons
+
+
+@lean_kernel
+def revisit(
+    variant: Variant,
+    pair: Pair,
+    bounds: np.ndarray,
+    matches: np.ndarray,
+    coarse: np.ndarray,
+    shift: int,
+    effort: Effort,
+    way: int,
+) -> int:
+    """Improve the costly blocks, in raster order if `way` is 1 and backwards if -1.
+
+    Returns the comparisons.
+    """
+    staged, trail = stack_array(STAGED_LENGTH, np.int16), stack_array(TRAIL_LENGTH, np.int64)
+    clear_trail(trail)
+    rows, cols, _ = matches.shape
+    mean, comparisons = mean_cost(matches), 0
+    for turn in range(rows):
+        row = turn if way > 0 else rows - 1 - turn
+        for place in range(cols):
+            col = place if way > 0 else cols - 1 - place
+            start = stored_match(matches, row, col)
+            if start.cost <= effort.revisit * mean or bounds[row, col] < 0:
+                continue
+            walker = start_walk(
+                open_window(variant, pair, staged, row, col), trail, row * cols + col, start, None
+            )
+            walker = propose_neighbour(walker, matches, row, col - way)
+            for side in range(-1, 2):
+                walker = propose_neighbour(walker, matches, row - way, col + side)
+            walker = score(walker)
+            if walker.best.cost < start.cost or start.cost > effort.jump * mean:
+                walker = descend(walker, SQUARE, 1)
+            if walker.best.cost > effort.jump * mean:
+                walker = _jump(walker, coarse, shift)
+            store_match(matches, row, col, walker.best)
+            comparisons += walker.scored
+    return comparisons

@@ -1,0 +1,87 @@
+"""Refining whole-pixel matches: to sub-pixel steps, and towards the neighbours' vectors."""
+
+import numpy as np
+
+from blockmatch.kernels.block.cost import STAGED_LENGTH
+from blockmatch.kernels.block.walk import (
+    CORNERS,
+    CROSS,
+    TRAIL_LENGTH,
+    Pull,
+    clear_trail,
+    descend,
+    penalty,
+    propose_around,
+    propose_neighbour,
+    score,
+    start_walk,
+)
+from blockmatch.kernels.block.window import (
+    Match,
+    Pair,
+    mean_cost,
+    open_window,
+    prefetch_phases,
+    store_match,
+    stored_match,
+    vector_near,
+)
+from blockmatch.kernels.core.jit import inlined, lean_kernel
+from blockmatch.kernels.core.simd import stack_array
+from blockmatch.kernels.core.variant import Variant
+
+_COSTLY = 1.0  # times the mean cost
+
+
+@inlined
+def _pull(weight: int | None, matches: np.ndarray, row: int, col: int) -> Pull | None:
+    if weight is None:
+        return None
+    sideways = vector_near(matches, row, col - 1), vector_near(matches, row, col + 1)
+    return Pull(weight, (vector_near(matches, row - 1, col), vector_near(matches, row + 1, col)) + sideways)  # noqa: RUF005
+
+
+@lean_kernel
+def refine(
+    variant: Variant,
+    pair: Pair,
+    chosen: np.ndarray,
+    matches: np.ndarray,
+    weight: int | None,
+    first_step: int,
+    backwards: bool,
+) -> int:
+    """One pass over the `chosen` blocks of `matches`, in the variant's steps. Returns the comparisons.
+
+    Each block tries its neighbours' vectors and descends. A costly one also tries a cross `first_step` wide
+    before, and the corners after. `weight` sets the `Pull` towards the four neighbours, which stored costs
+    leave out.
+    """
+    staged, trail = stack_array(STAGED_LENGTH, np.int16), stack_array(TRAIL_LENGTH, np.int64)
+    clear_trail(trail)
+    rows, cols, _ = matches.shape
+    comparisons, costly = 0, _COSTLY * mean_cost(matches)
+    for turn in range(rows):
+        row = rows - 1 - turn if backwards else turn
+        for place in range(cols):
+            col = cols - 1 - place if backwards else place
+            pull, start = _pull(weight, matches, row, col), stored_match(matches, row, col)
+            start = Match(start.dx, start.dy, start.cost + penalty(pull, start.dx, start.dy))
+            if start.cost == 0 or not chosen[row, col]:
+                continue
+            window = open_window(variant, pair, staged, row, col)
+            prefetch_phases(window, col)
+            walker = start_walk(window, trail, row * cols + col, start, pull)
+            for side in range(len(CROSS)):
+                walker = propose_neighbour(walker, matches, row + CROSS[side, 1], col + CROSS[side, 0])
+            walker = score(walker)
+            is_costly = walker.best.cost > costly
+            if is_costly and first_step > 1:
+                walker = score(propose_around(walker, walker.best.dx, walker.best.dy, CROSS, first_step))
+            walker = descend(walker, CROSS, 1)
+            if is_costly:
+                walker = score(propose_around(walker, walker.best.dx, walker.best.dy, CORNERS, 1))
+            dx, dy, cost = walker.best
+            store_match(matches, row, col, Match(dx, dy, cost - penalty(pull, dx, dy)))
+            comparisons += walker.scored
+    return comparisons

@@ -1,0 +1,186 @@
+"""The public functions on plain arrays. They check everything, since kernels check nothing."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from blockmatch.errors import InputError, SettingsError
+from blockmatch.motion.compensation import predict_plane
+from blockmatch.motion.quality import mean_squared_error, psnr_of_error, structural_similarity
+from blockmatch.search.capacity import frames_at_once
+from blockmatch.search.field import MotionField, checked_field
+from blockmatch.search.job import Context
+from blockmatch.search.prepared import PreparedFrame
+from blockmatch.search.stages import check_shape, find_field, is_trained, train_model
+from blockmatch.settings import MAX_REFS, Settings, resolve_settings
+from blockmatch.util.luma import as_luma, as_picture, as_samples, check_bit_depth
+from blockmatch.util.mapping import SampleMapping, needs_mapping, range_of
+
+References = ArrayLike | Sequence[ArrayLike]
+
+_SMALL_JOB = 2**22  # pixels of references that need no look at free memory, given a usual index
+
+
+def _listed(reference: Any) -> list[Any]:
+    """A list of frames, or one frame, as a list. A 3-D array is a stack unless its last axis is colour."""
+    if isinstance(reference, np.ndarray):
+        is_stack = reference.ndim == 4 or (reference.ndim == 3 and reference.shape[2] not in (1, 3, 4))
+        frames = list(reference) if is_stack else [reference]
+    else:
+        frames = (
+            list(reference)
+            if isinstance(reference, Sequence) and not isinstance(reference, str)
+            else [reference]
+        )
+    if not frames:
+        raise InputError("the list of references is empty")
+    return frames
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class MappedField(MotionField):
+    """A field whose frames were shifted or scaled into levels. Its costs are in those levels."""
+
+    mapping: SampleMapping | None = None
+
+
+def as_levels(
+    frames: Sequence[ArrayLike], bit_depth: int | None
+) -> tuple[Sequence[ArrayLike], SampleMapping | None]:
+    """Put signed, 32-bit and float frames through one mapping."""
+    if all(isinstance(frame, np.ndarray) and not needs_mapping(frame.dtype) for frame in frames):
+        return frames, None
+    check_bit_depth(bit_depth)
+    pictures = [as_picture(frame) for frame in frames]
+    if (samples := range_of(pictures)) is None:
+        return pictures, None
+    mapping = SampleMapping.fitting(samples, bit_depth)
+    return [mapping.apply(picture) for picture in pictures], mapping
+
+
+def matching_lumas(frames: Sequence[ArrayLike], bit_depth: int | None) -> tuple[list[np.ndarray], int]:
+    """The luma of frames that must agree in size and depth, and that depth."""
+    frames, _ = as_levels(frames, bit_depth)
+    first, depth = as_luma(frames[0], bit_depth)
+    lumas = [first]
+    for frame in frames[1:]:
+        luma, other_depth = as_luma(frame, bit_depth)
+        if luma.shape != first.shape:
+            raise InputError(f"the frames differ in size: {_size(first.shape)} and {_size(luma.shape)}")
+        if other_depth != depth:
+            raise InputError(f"the frames differ in depth: {depth} and {other_depth} bits")
+        lumas.append(luma)
+    return lumas, depth
+
+
+def _size(shape: tuple[int, ...]) -> str:
+    return f"{shape[1]}x{shape[0]}"
+
+
+def estimate(
+    current: ArrayLike, reference: References, *, preset: str | Settings | None = None,
+    bit_depth: int | None = None, model: Any = None, **settings: Any,
+) -> MotionField:  # fmt: skip
+    """Find each block of `current` in `reference`: one frame, or a list of up to 16, nearest first.
+
+    Frames are grey (H, W) or RGB (H, W, 3), of any real type and range. With `direction="both"`
+    the list holds the previous frames and then as many next frames. `model` comes from `train`.
+    Other keywords are the fields of `Settings`, and override the preset.
+    """
+    chosen = resolve_settings(preset, **settings)
+    frames, mapping = as_levels([current, *_listed(reference)], bit_depth)
+    (luma, *others), depth = matching_lumas(frames, bit_depth)
+    chosen, previous = _for_references(chosen, len(others))
+    check_shape(chosen, *luma.shape)
+    if luma.size * len(others) > _SMALL_JOB or chosen.is_srs:
+        frames_at_once([chosen], luma.shape, depth, len(others), 1)
+    references = [PreparedFrame(other, depth, chosen.block) for other in others]
+    if model is None:
+        model = train_model(references[0], chosen)
+    elif not is_trained(chosen):
+        raise SettingsError(f"the {chosen.method} method takes no model")
+    context = Context(chosen.threads, model)
+    field = find_field(PreparedFrame(luma, depth, chosen.block), references, chosen, context, previous)
+    return field if mapping is None or mapping.is_plain else MappedField(**vars(field), mapping=mapping)
+
+
+def _for_references(settings: Settings, count: int) -> tuple[Settings, int | None]:
+    """Settings that record how many references there are, and with `both`, how many are previous frames."""
+    if settings.forecast or settings.long_term or settings.fixed_frame is not None:
+        raise SettingsError("forecast, long_term and fixed_frame choose references from a clip: use predict")
+    is_two_sided = settings.direction == "both"
+    if is_two_sided and count % 2:
+        raise InputError(f"direction both needs previous frames and as many next ones, not {count} in all")
+    refs = count // 2 if is_two_sided else count
+    if refs > (MAX_REFS if settings.refs == 1 else settings.refs):
+        raise SettingsError(
+            f"{refs} references were given; at most {MAX_REFS if settings.refs == 1 else settings.refs} fit"
+        )
+    if refs > settings.refs:
+        settings = dataclasses.replace(settings, refs=refs)
+    return settings, refs if is_two_sided else None
+
+
+def train(
+    frame: ArrayLike, *, preset: str | Settings | None = None, bit_depth: int | None = None, **settings: Any
+) -> Any:
+    """Fit an index method's model on one frame, for `estimate(model=...)`. None for other methods."""
+    chosen = resolve_settings(preset, **settings)
+    (luma,), depth = matching_lumas([frame], bit_depth)
+    check_shape(chosen, *luma.shape)
+    return train_model(PreparedFrame(luma, depth, chosen.block), chosen)
+
+
+def compensate(reference: References, field: MotionField, *, colour: bool = False) -> np.ndarray:
+    """Predict the current frame's luma from the reference, or list of references, that `field` was found in.
+
+    With `colour`, RGB references give an RGB prediction, each channel moved by the luma's vectors.
+    Floats in 0..1 give levels, such as uint16. Other samples give their own type and units.
+    """
+    was_mapped = isinstance(field, MappedField)
+    field, references, subpel = checked_field(field)
+    frames = _listed(reference)
+    if len(frames) < references:
+        raise InputError(f"the field uses {references} references, but {len(frames)} were given")
+    if field.bit_depth > 8 and np.asarray(frames[0]).dtype == np.uint8:
+        raise InputError(f"the field is for {field.bit_depth}-bit frames, but the reference has 8 bits")
+
+    def predict(pictures: Sequence[ArrayLike]) -> np.ndarray:
+        lumas, depth = matching_lumas(pictures, field.bit_depth)
+        if lumas[0].shape != field.frame_shape:
+            raise InputError(
+                f"the field is for {_size(field.frame_shape)} frames, not {_size(lumas[0].shape)}"
+            )
+        return predict_plane(
+            [PreparedFrame(luma, depth, field.settings.block) for luma in lumas], field, subpel
+        )
+
+    # Without a depth, floats fill all 16 bits, so that whole numbers too are interpolated finely.
+    are_floats = np.asarray(frames[0]).dtype.kind == "f"
+    levels, mapping = as_levels(frames, None if are_floats and field.bit_depth == 16 else field.bit_depth)
+    if colour:
+        pictures = [as_samples(frame, field.bit_depth)[0] for frame in levels]
+        if any(picture.ndim != 3 for picture in pictures):
+            raise InputError("a colour prediction needs RGB references")
+        channels = [predict([picture[..., channel] for picture in pictures]) for channel in range(3)]
+        predicted = np.stack(channels, axis=-1)
+    else:
+        predicted = predict(levels)
+    if mapping is None or (are_floats and mapping.is_plain and not was_mapped):
+        return predicted
+    return mapping.invert(predicted)
+
+
+def psnr(a: ArrayLike, b: ArrayLike, bit_depth: int | None = None) -> float:
+    """The luma PSNR of two frames in dB; infinity if they are equal. The peak is `2**bit_depth - 1`."""
+    (first, second), depth = matching_lumas([a, b], bit_depth)
+    return psnr_of_error(mean_squared_error(first, second), depth)
+
+
+def ssim(a: ArrayLike, b: ArrayLike, bit_depth: int | None = None) -> float:
+    """The luma SSIM of two frames."""
+    (first, second), depth = matching_lumas([a, b], bit_depth)
+    return structural_similarity(first, second, depth)

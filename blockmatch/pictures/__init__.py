@@ -1,0 +1,1 @@
+"""Arrows, colours and captions on plain arrays."""

@@ -1,0 +1,1 @@
+"""The search methods. Each has `search(job)`; `search/job.py` gives the contract."""

@@ -1,0 +1,166 @@
+"""The index that SRS and exact search share: a frame's projected positions and their boxes."""
+
+import math
+import threading
+from collections.abc import Callable, Hashable
+from typing import NamedTuple
+
+import numpy as np
+
+from blockmatch.kernels.block.window import COST
+from blockmatch.kernels.core.clock import work_clock
+from blockmatch.kernels.pruned.boxes import PAIR_LENGTH, box_groups, parents
+from blockmatch.kernels.pruned.projection import CELLS, TILE, Projection
+from blockmatch.kernels.pruned.regroup import CHUNK, list_records, regroup
+from blockmatch.kernels.pruned.scan import Rule, mark_groups, scan_pruned
+from blockmatch.search.job import Job
+from blockmatch.settings import Settings
+from blockmatch.util.buffers import aligned_empty
+
+IN_PLACE = np.empty(0, np.uint32)  # the `places` of a projection that is not regrouped
+
+_GROUPS_PER_PART = 64
+# Regrouping pays where windows are this large, and each position falls in this many of them.
+_WIDE_WINDOW, _MANY_WINDOWS = 200_000, 600
+
+
+class Projector(NamedTuple):
+    """One way to project a job's reference. `key` tells it from the others."""
+
+    key: Hashable
+    create: Callable[[], Projection]
+    fill: Callable[[Projection, np.ndarray], None] | None = None  # for listed (row, col) groups, if lazy
+
+
+def tile_grid(job: Job) -> tuple[int, int, int]:
+    """Rows and columns of tiles over every position that overlaps the frame, and the projection's `lead`."""
+    lead = -(-(job.settings.block - 1) // TILE) * TILE
+    return -(-(job.current.height + lead) // TILE), -(-(job.current.width + lead) // TILE), lead
+
+
+def tiled_projection(
+    rows: int, cols: int, lead: int, dims: int, weights: np.ndarray, centre: int, factor: float
+) -> Projection:
+    """An empty projection that keeps each tile's words together."""
+    offsets = np.arange((dims + 1) // 2) * CELLS
+    tile = len(offsets) * CELLS
+    words = aligned_empty(rows * cols * tile, np.int32)
+    return Projection(
+        words, offsets, cols * tile, tile, TILE, rows, cols, lead, weights, centre, factor, IN_PLACE
+    )
+
+
+def sample_range(job: Job) -> tuple[int, int]:
+    """A centre and a width that hold both frames' samples, coarse enough to stay the same along a clip."""
+    width = 256
+    while (low := job.low - job.low % (width // 2)) + width <= job.high:
+        width *= 2
+    return low + width // 2, width
+
+
+def padded_weights(weights: np.ndarray) -> np.ndarray:
+    """(dims, size, size) weights as `Projection` wants them."""
+    return np.pad(weights.astype(np.int16), ((0, 0), (0, 0), (0, -weights.shape[2] % 16))).ravel()
+
+
+def _record_length(dims: int) -> int:
+    return -(-((dims + 1) // 2 + 1) // CHUNK) * CHUNK
+
+
+def regrouping_bytes(dims: int, pixels: int) -> int:
+    """The most that regrouping holds at once: two projections, two sets of records, places and bins."""
+    return pixels * (8 * ((dims + 1) // 2) + 8 * _record_length(dims) + 6)
+
+
+def may_regroup(settings: Settings, pixels: int) -> bool:
+    return min(pixels, (2 * settings.reach(pixels, 1) + 1) ** 2) >= _WIDE_WINDOW
+
+
+def is_worth_regrouping(job: Job, matches: np.ndarray) -> bool:
+    settings, shape = job.settings, job.current.luma.shape
+    if not may_regroup(settings, job.current.luma.size):
+        return False
+    windows = int(np.count_nonzero((matches[..., COST] > 0) & (job.bounds >= 0)))
+    return windows * settings.candidates(*shape) >= _MANY_WINDOWS * job.current.luma.size
+
+
+class _Index:
+    """A projection with its boxes, each group built when a block first needs it."""
+
+    def __init__(self, projection: Projection) -> None:
+        self.projection = projection
+        rows, cols = _parent_grid(projection.tile_rows, projection.tile_cols)
+        nodes = rows * cols + math.prod(_parent_grid(rows, cols))
+        self.boxes = aligned_empty(nodes * len(projection.pair_offsets) * PAIR_LENGTH, np.int32)
+        self.is_built = np.zeros((rows, cols), bool)
+        self._lock = threading.Lock()
+
+    def build(
+        self, job: Job, needed: np.ndarray, fill: Callable[[Projection, np.ndarray], None] | None
+    ) -> None:
+        def build_part(groups: np.ndarray) -> None:
+            if fill:
+                fill(self.projection, groups)
+            box_groups(self.projection, groups, self.boxes)
+
+        with self._lock:
+            job.share_out(build_part, _in_parts(needed & ~self.is_built))
+            self.is_built |= needed
+
+
+def _parent_grid(rows: int, cols: int) -> tuple[int, int]:
+    """The grid of groups over a grid of tiles, or of regions over groups."""
+    return parents(rows), parents(cols)
+
+
+def _in_parts(flags: np.ndarray) -> list[np.ndarray]:
+    groups = np.stack(np.nonzero(flags), axis=1)
+    return [groups[first : first + _GROUPS_PER_PART] for first in range(0, len(groups), _GROUPS_PER_PART)]
+
+
+def project_all(job: Job, projector: Projector) -> Projection:
+    projection = projector.create()
+    if fill := projector.fill:
+        everything = np.ones(_parent_grid(projection.tile_rows, projection.tile_cols), bool)
+        job.share_out(lambda groups: fill(projection, groups), _in_parts(everything))
+    return projection
+
+
+def _regrouped(job: Job, projector: Projector) -> Projection:
+    source = project_all(job, projector)
+    height, width = (extent + job.settings.block - 1 for extent in job.current.luma.shape)
+    count, dims = height * width, 2 * len(source.pair_offsets)
+    records, rows = aligned_empty(count * _record_length(dims), np.int32), -(-count // (TILE * CELLS))
+    list_records(source, source.lead + 1 - job.settings.block, width, height, records)
+    regrouped = tiled_projection(rows, TILE, source.lead, dims, source.weights, source.centre, source.factor)
+    regrouped = regrouped._replace(places=aligned_empty(rows * TILE * CELLS, np.uint32))
+    regroup(records, aligned_empty(len(records), np.int32), aligned_empty(count, np.uint16), regrouped)
+    return regrouped
+
+
+def scan(job: Job, matches: np.ndarray, rule: Rule, projector: Projector, is_regrouped: bool = False) -> None:
+    """Improve `matches` in place, through an index that the reference keeps for later frames."""
+    started, variant, pair, bounds = work_clock(), job.variant(), job.pair(), job.bounds
+    rows, cols, lead = tile_grid(job)
+    needed = np.zeros(_parent_grid(rows, cols), bool)
+    if mark_groups(job.settings.block, pair, lead, rule, bounds, matches, needed) == 0:
+        return
+    if is_regrouped:
+        index = job.reference.derived(
+            (projector.key, "regrouped"), lambda: _Index(_regrouped(job, projector))
+        )
+        index.build(job, np.ones_like(index.is_built), None)
+    else:
+        index = job.reference.derived(projector.key, lambda: _Index(projector.create()))
+        index.build(job, needed, projector.fill)
+    projection, boxes = index.projection, index.boxes
+    job.work.build_seconds += work_clock() - started
+    job.work.index_bytes += projection.words.nbytes + projection.places.nbytes + boxes.nbytes
+
+    def scan_part(first: int, end: int) -> int:
+        keys = np.empty(rule.keys_length(), np.int64)
+        return scan_pruned(variant, pair, projection, boxes, rule, keys, bounds, matches, first, end)
+
+    candidates = job.settings.candidates(*job.current.luma.shape)
+    verified = rule.budget or rule.patience or candidates // 4
+    job.scan_in_parts(scan_part, verified + candidates // 64)

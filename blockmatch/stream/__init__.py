@@ -1,0 +1,1 @@
+"""A clip in stages: read, choose references, search, finish."""

@@ -1,0 +1,1 @@
+"""Clips against a grid of settings."""

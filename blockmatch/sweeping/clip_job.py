@@ -1,0 +1,163 @@
+"""One clip's part of a sweep: its frame ranges, and which searches on them are still to do."""
+
+import hashlib
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from blockmatch.errors import BlockmatchError, InputError
+from blockmatch.io.clip import open_clip, parse_frames
+from blockmatch.settings import Settings
+from blockmatch.stream.ranges import Margins, Origin
+from blockmatch.stream.references import frames_needed
+from blockmatch.stream.run import Segment
+from blockmatch.sweeping.journal import Journal, code_stamp, key_of
+from blockmatch.sweeping.measure import Facts, Measured
+
+# A baseline and the other searches that are judged against it.
+Families = Mapping[Settings, Sequence[Settings]]
+
+_RANGE_BYTES = 2**27
+_RANGE_FRAMES = (4, 128)
+
+
+class ClipJob:
+    """Work is recorded for each range of frames and setting. Long-term settings have one range: `None`."""
+
+    def __init__(
+        self, name: str, source: Any, reading: Mapping[str, Any], families: Families, journal: Journal
+    ) -> None:
+        self.name, self.journal, self._families = name, journal, families
+        self.searches = [each for baseline, members in families.items() for each in (baseline, *members)]
+        self._unsplit = sum(each.long_term for each in self.searches)
+        self.margins = Margins.of(self.searches)
+        self.error: str | None = None  # why the whole clip failed
+        self.failed: dict[Settings, str] = {}
+        # From frame 0, since reaching the range may take much decoding.
+        with open_clip(source, **{**reading, "frames": None}) as clip:
+            self.origin, self.paths = Origin.of(source, clip, reading), clip.paths
+            frame_bytes, count = next(clip).luma.nbytes, clip.frame_count
+        self._first, stop = parse_frames(reading.get("frames"))
+        self._length = int(np.clip(_RANGE_BYTES // frame_bytes, *_RANGE_FRAMES))
+        self._expected_ranges = -(-(min(count or 1, stop) - self._first) // self._length)
+        options = sorted((key, value) for key, value in reading.items() if key != "threads")
+        self.stamp = key_of(code_stamp(), self._identity(), options, self._length)
+        self._setting_keys = {each: repr(each) for each in self.searches}
+        self._facts: list[Facts] = []
+        while not self.is_read and (key := self._key("facts", self.range_at(len(self._facts)))) in journal:
+            frames_read, segments, problems, is_last = journal.get(key)[0]
+            self._facts.append(Facts(frames_read, [Segment(*each) for each in segments], problems, is_last))
+        self._pieces = sum(
+            self._is_done(each, owned) for each in self.searches for owned in self._ranges_of(each)
+        )
+
+    def _identity(self) -> Any:
+        if isinstance(array := self.origin.source, np.ndarray):
+            digest = hashlib.sha256()
+            for frame in array:
+                digest.update(np.ascontiguousarray(frame).data)
+            return array.shape, array.dtype.str, digest.hexdigest()
+        # The time of the last change catches even an edit that puts the modification time back.
+        statuses = ((path.resolve(), path.stat()) for path in self.paths)
+        return [(str(path), each.st_size, each.st_mtime_ns, each.st_ctime_ns) for path, each in statuses]
+
+    def _key(self, kind: str, owned: range | None, settings: Settings | None = None) -> str:
+        return key_of(self.stamp, kind, owned, settings and self._setting_keys[settings])
+
+    def range_at(self, number: int) -> range:
+        start = self._first + number * self._length
+        return range(start, start + self._length)
+
+    def _ranges_of(self, settings: Settings) -> Sequence[range | None]:
+        return [None] if settings.long_term else [self.range_at(each) for each in range(len(self._facts))]
+
+    def _is_done(self, settings: Settings, owned: range | None) -> bool:
+        return self._key("scores", owned, settings) in self.journal
+
+    @property
+    def is_read(self) -> bool:
+        return bool(self._facts) and self._facts[-1].is_last
+
+    def is_finished(self, settings: Settings) -> bool:
+        return self.is_read and all(self._is_done(settings, owned) for owned in self._ranges_of(settings))
+
+    @property
+    def share_done(self) -> float:
+        """An estimate, since a header may not state the clip's length."""
+        ranges = len(self._facts) if self.is_read else max(self._expected_ranges, len(self._facts) + 1)
+        return self._pieces / (self._unsplit + ranges * (len(self.searches) - self._unsplit))
+
+    def to_do(self, owned: range | None) -> Families:
+        """The families with work left in this range, and their members that have it."""
+
+        def is_due(settings: Settings) -> bool:
+            return settings not in self.failed and not self._is_done(settings, owned)
+
+        left = {
+            baseline: [each for each in members if is_due(each)]
+            for baseline, members in self._families.items()
+            if baseline.long_term == (owned is None) and baseline not in self.failed and not self.error
+        }
+        return {baseline: members for baseline, members in left.items() if members or is_due(baseline)}
+
+    def next_to_read(self, after: range | None = None) -> range | None:
+        """The first range that is unread or has work left."""
+        start = 0 if after is None else (after.stop - self._first) // self._length
+        for number in itertools.count(start):
+            if self.error or (self.is_read and number >= len(self._facts)):
+                break
+            if number >= len(self._facts) or self.to_do(self.range_at(number)):
+                return self.range_at(number)
+        return None
+
+    def note_facts(self, owned: range, facts: Facts) -> None:
+        if owned == self.range_at(len(self._facts)):
+            self.journal.put(self._key("facts", owned), facts)
+            self._facts.append(facts)
+
+    def note(self, settings: Settings, owned: range | None, measured: Measured) -> None:
+        if settings in self._families and owned is not None:
+            self.journal.put_costs(self._key("costs", owned, settings), measured.costs)
+        if not self._is_done(settings, owned):  # a baseline may be searched again, for new settings
+            self.journal.put_measured(self._key("scores", owned, settings), measured)
+            self._pieces += 1
+
+    def saved_baseline(self, baseline: Settings, owned: range) -> Measured | None:
+        """With its block costs, which are kept only while some search still needs them."""
+        if (key := self._key("costs", owned, baseline)) not in self.journal or not self._is_done(
+            baseline, owned
+        ):
+            return None
+        measured = self.journal.get_measured(self._key("scores", owned, baseline))
+        return measured._replace(costs=self.journal.get_costs(key))
+
+    def drop_costs(self, baseline: Settings, owned: range) -> None:
+        self.journal.drop(self._key("costs", owned, baseline))
+
+    def fail(self, error: BlockmatchError | MemoryError, settings: Settings | None = None) -> None:
+        """Give up on one search, with its family if it is a baseline, or else on the clip."""
+        cause = "out of memory" if isinstance(error, MemoryError) else str(error)
+        cause = cause.removeprefix(f"{self.origin.source}: ") if self.paths else cause
+        if settings is None:
+            self.error = cause
+        else:
+            self.failed |= dict.fromkeys([settings, *self._families.get(settings, ())], cause)
+
+    def measured(self, settings: Settings) -> tuple[Measured, list[dict[str, Any]]]:
+        """The whole clip's scores, and the hardware of each range. Their one model is trained once."""
+        keys = (self._key("scores", owned, settings) for owned in self._ranges_of(settings))
+        parts = [self.journal.get_measured(key) for key in keys]
+        scores = np.concatenate([part.scores for part in parts])
+        if not len(scores):
+            raise InputError(f"has no {frames_needed(settings)} frames in a row of the same size and depth")
+        return parts[0]._replace(scores=scores), [part.hardware for part in parts]
+
+    @property
+    def facts(self) -> Facts:
+        """Of the whole clip."""
+        every = (segment for facts in self._facts for segment in facts.segments)
+        segments = [next(alike) for _, alike in itertools.groupby(every, lambda segment: segment[1:])]
+        problems = dict.fromkeys(problem for facts in self._facts for problem in facts.problems)
+        return Facts(sum(facts.frames_read for facts in self._facts), segments, list(problems), self.is_read)

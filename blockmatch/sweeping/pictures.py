@@ -1,0 +1,80 @@
+"""The real, predicted and error pictures of a report, as data URLs."""
+
+import base64
+import contextlib
+import dataclasses
+import io
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from blockmatch.errors import InputError
+from blockmatch.io.frame import Frame
+from blockmatch.settings import Settings
+from blockmatch.stream.ranges import Margins, Origin, RangeRun
+from blockmatch.stream.step import Step
+from blockmatch.sweeping.measure import Stretch
+
+_ERROR_GAINS = (1, 2, 4, 8, 16, 32, 64)
+_WHITE_ERROR = 5  # times the best prediction's root mean square error
+_LONGEST_SIDE = 720
+
+
+def worth_showing(mse: Any, still_mse: Any) -> Any:
+    """Highest where motion matters most, so not on a cut or in a still scene. Takes numbers or arrays."""
+    return (still_mse + 1) / (mse + 1)
+
+
+def take_pictures(
+    labels: Mapping[Settings, str], index: int, origin: Origin, stretch: Stretch | None = None
+) -> dict[str, Any] | None:
+    """Search one frame again with each of the labelled settings. `stretch` may save decoding it."""
+    compared = [dataclasses.replace(settings, threads=1) for settings in labels]
+    try:
+        with contextlib.ExitStack() as stack:
+            frames: Iterable[Frame]
+            if compared[0].long_term:
+                frames = stack.enter_context(origin.open())
+            elif stretch and index in stretch.owned:
+                frames = stretch.frames
+            else:
+                _, frames = stack.enter_context(origin.open_at(index, Margins.of(compared).before))
+            run = stack.enter_context(RangeRun(frames, compared, range(index, index + 1), origin.frame_at))
+            steps = next(iter(run), None)
+            return picture_set(steps, list(labels.values())) if steps else None
+    except InputError:  # the clip has gone since, but its results stand
+        return None
+
+
+def picture_set(steps: Sequence[Step], labels: Sequence[str]) -> dict[str, Any]:
+    """One frame, and each step's prediction of it."""
+    real, peak = steps[0].frame, (1 << steps[0].bit_depth) - 1
+    white = _WHITE_ERROR * math.sqrt(min(step.mse for step in steps))
+    gain = max((each for each in _ERROR_GAINS if each * white <= peak), default=1)
+    return {
+        "frame": steps[0].index,
+        "gain": gain,
+        "real": _data_url(real, peak),
+        "predictions": [
+            {
+                "label": label,
+                "psnr": step.psnr if math.isfinite(step.psnr) else None,
+                "predicted": _data_url(step.predicted, peak),
+                "error": _data_url(
+                    np.maximum(real, step.predicted) - np.minimum(real, step.predicted), peak / gain
+                ),
+            }
+            for step, label in zip(steps, labels, strict=True)
+        ],
+    }
+
+
+def _data_url(plane: np.ndarray, white: float) -> str:
+    from PIL import Image
+
+    levels = np.rint(np.arange(np.iinfo(plane.dtype).max + 1) * (255 / white)).clip(0, 255).astype(np.uint8)
+    picture = Image.fromarray(levels.take(plane)).reduce(-(-max(plane.shape) // _LONGEST_SIDE))
+    picture.save(buffer := io.BytesIO(), "JPEG", quality=85)
+    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()

@@ -1,0 +1,109 @@
+"""A clip's results: the rows of the tables, and what else the page shows of it."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from blockmatch.io.clip import parse_frames
+from blockmatch.io.read.reader import NO_END
+from blockmatch.settings import Settings
+from blockmatch.stream.tally import gap_in_db
+from blockmatch.sweeping.grid import Trial, command_for
+from blockmatch.sweeping.measure import Facts, Measured
+from blockmatch.sweeping.scores import frame_psnrs, tally_errors, total_scores
+
+Row = dict[str, Any]
+
+_CURVE_POINTS = 400
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A search as reports name it. One that was not asked for is there as the baseline of others."""
+
+    trial: Trial
+    label: str
+    baseline: Settings | None
+    is_asked_for: bool = True
+
+    @property
+    def settings(self) -> Settings:
+        return self.trial.settings
+
+
+@dataclass
+class ClipResults:
+    name: str
+    inputs: Sequence[str]  # as they are typed on a command line
+    reading: Mapping[str, Any]
+    facts: Facts
+    rows: dict[Settings, Row] = dataclasses.field(default_factory=dict)
+    curves: dict[Settings, list[tuple[float, float]]] = dataclasses.field(default_factory=dict)
+    still_curves: dict[Settings, list[tuple[float, float]]] = dataclasses.field(default_factory=dict)
+    pictures: dict[str, Any] | None = None
+
+    def add(self, entry: Entry, measured: Measured) -> None:
+        """Add a baseline before the entries that it judges."""
+        settings, scores, size = entry.settings, measured.scores, self.facts.segments[0]
+        totals = total_scores(scores, measured.training_seconds, settings)
+        if entry.baseline in (None, settings):
+            self.still_curves[settings] = frame_psnrs(scores, "still_mse", _CURVE_POINTS)
+            exact = totals | {"none_psnr": tally_errors(scores, "still_mse").psnr}
+        else:
+            exact = self.rows[entry.baseline]
+        judged = {
+            "gap": gap_in_db(totals["psnr"], exact["psnr"]),
+            "baseline_psnr": exact["psnr"],
+            "baseline_ms_per_frame": exact["ms_per_frame"],
+        }
+        if entry.baseline is None:
+            ratios = ("optimal_share", "mean_ratio", "worst_ratio", "missed_copy_share", "within_c_share")
+            judged = dict.fromkeys([*judged, *ratios])
+        self.curves[settings] = frame_psnrs(scores, "mse", _CURVE_POINTS)
+        self.rows[settings] = (
+            {"clip": self.name, "setting": entry.label, "preset": entry.trial.chosen.get("preset")}
+            | _effective_settings(settings, size.height, size.width)
+            | {"width": size.width, "height": size.height, "bit_depth": size.bit_depth}
+            | {"predicted_frames": len(scores), "kind": "forecast" if settings.forecast else "prediction"}
+            | totals
+            | judged
+            | {"none_psnr": exact["none_psnr"], "command": self.command(entry.trial)}
+        )
+
+    def command(self, trial: Trial) -> str:
+        reading = {
+            name: value for name, value in self.reading.items() if value is not None and name != "threads"
+        }
+        if "frames" in reading:
+            start, stop = parse_frames(reading["frames"])
+            reading["frames"] = f"{start}:{'' if stop == NO_END else stop}"
+        if isinstance(reading.get("size"), tuple | list):
+            reading["size"] = "{}x{}".format(*reading["size"])
+        return command_for(self.inputs, trial.chosen | reading)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "frames": self.facts.frames_read,
+            "segments": [segment._asdict() for segment in self.facts.segments],
+            "problems": self.facts.problems,
+        }
+
+
+def _effective_settings(settings: Settings, height: int, width: int) -> Row:
+    """With the values that SRS works out, where the settings leave them open."""
+    values = settings.as_dict() | {"effective_budget": None, "promised_probability": None}
+    del values["threads"]
+    if settings.is_srs:
+        plan, candidates = settings.srs_plan(), settings.candidates(height, width)
+        values |= {
+            "c": plan.c,
+            "c_prime": (plan.c_prime or plan.c) if settings.method == "srs12" else None,
+            "dims": plan.dims,
+            "max_points": plan.points(candidates),
+            "assist": settings.is_assisted,
+            "effective_budget": plan.points(candidates) / candidates,
+            "promised_probability": plan.promised(candidates),
+        }
+    return values

@@ -1,0 +1,144 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import blockmatch as bm
+from blockmatch.search.methods.srs import coordinate_factor, draw_gaussian
+from tests import naive
+from tests.clips import texture
+from tests.strategies import frame_sets, regrouping_always
+
+PUBLISHED = {"c": 4, "budget": 0.005, "assist": False}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        PUBLISHED,
+        {"c": 2, "c_prime": 1, "dims": 7, "max_points": 70, "assist": False},
+        {"method": "srs1", "max_points": 5, "assist": False},
+        {"method": "srs2", "c": 1, "probability": 0.9, "assist": False},
+    ],
+    ids=str,
+)
+@settings(max_examples=4)
+@given(st.integers(0, 999))
+def test_unassisted_search_is_the_published_algorithm(options, seed):
+    rng = np.random.default_rng(seed)
+    current, reference = (texture(24, 32, seed) // 2 + rng.integers(0, 90, (2, 24, 32))).astype(np.uint8)
+    field = bm.estimate(current, reference, radius=7, seed=seed, **options)
+    plan = field.settings.srs_plan()
+    gaussian = draw_gaussian(seed, plan.dims, 16)
+    factor = coordinate_factor(gaussian, 256)
+    theta = plan.theta * (gaussian.scale * factor) ** 2 if plan.stops_early else math.inf
+    comparisons = 0
+    for row, col, x, y in naive.blocks(current.shape, 16):
+        candidates = [
+            naive.window(reference, x + dx, y + dy, 16, 16) for dy, dx in naive.offsets((), x, y, 16, 7)
+        ]
+        block = naive.window(current, x, y, 16, 16)
+        cost, count = naive.srs(block, candidates, gaussian.weights, factor, theta, plan.points(225))
+        assert field.costs[row, col] == cost
+        comparisons += count
+    assert field.work.comparisons == comparisons
+
+
+@pytest.mark.parametrize("block", [4, 16, 64])
+def test_the_rounded_matrix_stretches_distances_as_chi_squared(block):
+    smooth = texture(block, block).astype(float)
+    draws = [draw_gaussian(seed, 6, block) for seed in range(300)]
+    ratios = [
+        (np.tensordot(each.weights, smooth, 2) ** 2).sum() / each.scale**2 / (smooth**2).sum()
+        for each in draws
+    ]
+    assert np.mean(ratios) == pytest.approx(6, abs=0.7)
+    assert np.var(ratios) == pytest.approx(12, abs=5)
+
+
+@pytest.mark.parametrize("assist", [False, True])
+@pytest.mark.parametrize(
+    "options", [{}, {"c": 4, "budget": 0.005}, {"c": 2, "probability": 0.9, "budget": 0.01}], ids=str
+)
+def test_the_guarantee_holds_when_only_one_block_is_good_enough(options, assist):
+    """In noise all wrong blocks are about equally far; the one right block is just over c times nearer."""
+    rng, draws, successes = np.random.default_rng(0), 400, 0
+    plan = bm.Settings(**options).srs_plan()
+    for seed in range(draws):
+        reference = rng.integers(0, 256, (80, 80)).astype(np.uint8)
+        current = reference.copy()
+        x, y = rng.integers(0, 64, 2)
+        target = reference[y : y + 16, x : x + 16]
+        noise = rng.choice([-1, 1], (16, 16)) * int(80 / plan.c)
+        current[32:48, 32:48] = np.clip(target + noise, 0, 255)
+        field = bm.estimate(current, reference, radius=32, seed=seed, assist=assist, **options)
+        successes += field.costs[2, 2] <= plan.c**2 * naive.cost(current[32:48, 32:48], target)
+    promised = plan.promised(65**2)
+    assert promised > 0.13
+    assert successes / draws >= promised - 3 * math.sqrt(promised * (1 - promised) / draws)
+
+
+@pytest.mark.parametrize("bits", [8, 16])
+@given(data=st.data())
+def test_assisted_search_lies_between_exact_and_no_motion(bits, data):
+    current, *references = data.draw(frame_sets(16, bits, 3, slack=50))
+    radius = data.draw(st.sampled_from([0, 5, "full"]))
+    field = bm.estimate(current, references, radius=radius)
+    assert np.array_equal(field.costs, naive.costs_of(current, references, field, 2**bits - 1))
+    assert (field.costs >= bm.estimate(current, references, method="exact", radius=radius).costs).all()
+    assert (field.costs <= bm.estimate(current, references[0], method="exact", radius=0).costs).all()
+
+
+@pytest.mark.parametrize("max_points", [1, 10, 3000])
+def test_the_budget_is_spent_and_not_passed(max_points):
+    current, reference = np.random.default_rng(0).integers(0, 256, (2, 64, 64), np.uint8)
+    field = bm.estimate(current, reference, method="srs1", assist=False, max_points=max_points)
+    assert field.comparisons_per_block == max_points
+
+
+@pytest.mark.parametrize("bits", [8, 16])
+def test_an_exact_copy_is_found_anywhere_in_the_frame(bits):
+    reference = np.random.default_rng(0).integers(0, 2**bits, (64, 608)).astype(f"uint{bits}")
+    field = bm.estimate(np.roll(reference, (16, 320), (0, 1)), reference, radius="full", **PUBLISHED)
+    assert not field.costs.any()
+    assert field.comparisons_per_block == 1
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"radius": "full"}, {"assist": False}, {"method": "srs1", "dims": 9}], ids=str
+)
+def test_regrouping_changes_only_the_speed(options):
+    frames = texture(200, 230) // 2 + np.random.default_rng(0).integers(0, 90, (2, 200, 230), np.uint8)
+    frames[0] = np.roll(frames[0], 100, 1)
+    in_place = bm.estimate(*frames, **options)
+    with regrouping_always():
+        regrouped = bm.estimate(*frames, **options)
+    assert regrouped.work.index_bytes != in_place.work.index_bytes
+    assert (
+        regrouped.costs == in_place.costs
+    ).mean() > 0.98  # equal projections may be taken in another order
+
+
+@given(st.integers(0, 999))
+def test_a_costly_block_ends_best_in_its_row_and_column(seed):
+    rng = np.random.default_rng(seed)
+    reference = rng.integers(0, 256, (64, 80), np.uint8)
+    current = reference.copy()
+    current[16:32, 32:48] = rng.integers(0, 256, (16, 16))
+    field = bm.estimate(current, reference, radius=12, max_points=1)
+    (dx, dy), costs = field.vectors[1, 2].astype(int), []
+    for shift in range(-12, 13):
+        matches = (naive.window(reference, 32 + x, 16 + y, 16, 16) for x, y in ((shift, dy), (dx, shift)))
+        costs += [naive.cost(current[16:32, 32:48], match) for match in matches]
+    assert field.costs[1, 2] == min(costs)
+
+
+def test_each_frame_is_projected_once(monkeypatch):
+    from blockmatch.search.methods import srs
+
+    projected, original = [], srs.project_groups
+    monkeypatch.setattr(srs, "project_groups", lambda *args: (projected.extend(args[-1]), original(*args)))
+    list(bm.predict(np.random.default_rng(0).integers(0, 256, (6, 32, 32), np.uint8), refs=4))
+    assert len(projected) == 5  # one group a frame; the last frame is nobody's reference

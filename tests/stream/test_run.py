@@ -1,0 +1,160 @@
+import threading
+
+import numpy as np
+import psutil
+import pytest
+from PIL import Image
+
+import blockmatch as bm
+from blockmatch.search import capacity
+from blockmatch.stream.tally import Tally
+from tests.clips import moving_texture, texture, truncate, write_clip
+
+FRAMES = moving_texture(8) + np.random.default_rng(0).integers(0, 12, (8, 72, 100), np.uint8)
+
+
+def outcome(steps):
+    return {step.index: (step.field.vectors.tobytes(), step.predicted.tobytes()) for step in steps}
+
+
+@pytest.mark.parametrize("settings", [{}, {"refs": 3}, {"direction": "both", "subpel": 4}], ids=str)
+def test_threads_never_change_the_result(settings):
+    results = [outcome(bm.predict(FRAMES, threads=threads, **settings)) for threads in (1, 2, 8)]
+    assert results[0] == results[1] == results[2]
+
+
+def test_a_range_and_a_pair_equal_the_whole_run():
+    whole = outcome(bm.predict(FRAMES))
+    assert outcome(bm.predict(FRAMES, frames="3:6")) == {4: whole[4], 5: whole[5]}
+    field = bm.estimate(FRAMES[4], FRAMES[3])
+    assert (field.vectors.tobytes(), bm.compensate(FRAMES[3], field).tobytes()) == whole[4]
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"refs": 2}, {1: (0,), 2: (1, 0), 3: (2, 1)}),
+        ({"refs": 2, "direction": "next"}, {0: (1, 2), 1: (2, 3), 2: (3,)}),
+        ({"refs": 2, "direction": "both"}, {1: (0, 2, 3), 2: (1, 0, 3)}),
+        ({"fixed_frame": 2}, {0: (2,), 1: (2,), 3: (2,)}),
+        ({"fixed_frame": 0, "frames": "2:4"}, {2: (0,), 3: (0,)}),
+    ],
+    ids=str,
+)
+def test_references(settings, expected):
+    assert {step.index: step.reference_frames for step in bm.predict(FRAMES[:4], **settings)} == expected
+
+
+def test_the_reference_is_named():
+    a, b = texture(seed=1), texture(seed=2)
+    *_, step = bm.predict([a, b, a], refs=2)
+    assert not step.field.costs.any()
+    assert {step.reference_frames[number] for number in step.field.references.ravel()} == {0}
+
+
+def test_the_codec_does_not_matter(tmp_path):
+    for name in ("a.mp4", "a.mkv", "a.y4m"):
+        assert outcome(bm.predict(write_clip(tmp_path / name, FRAMES))) == outcome(bm.predict(FRAMES))
+
+
+@pytest.mark.parametrize(
+    ("levels", "options", "expected"),
+    [
+        ((512, 513), {"pixel_format": "yuv420p10le"}, 60.20),
+        ((100, 101), {"tags": {"color_range": 1}}, 48.13),
+        ((100, 101), {"tags": {"color_range": 2}}, 48.13),
+    ],
+)
+def test_depth_and_range_are_kept(levels, options, expected, tmp_path):
+    (step,) = bm.predict(
+        write_clip(tmp_path / "a.mkv", [np.full((32, 32), level) for level in levels], **options)
+    )
+    assert step.psnr == pytest.approx(expected, abs=0.005)
+
+
+def test_a_clip_turned_clockwise_moves_down(tmp_path):
+    (step,) = bm.predict(write_clip(tmp_path / "a.mp4", moving_texture(2, step=(3, 0)), rotation=-90))
+    assert step.field.vectors[3, 2].tolist() == [0, -3]
+
+
+def test_times_are_kept(tmp_path):
+    clip = write_clip(tmp_path / "a.mkv", FRAMES[:5], times_ms=[0, 40, 80, 200, 240])
+    assert [step.time for step in bm.predict(clip)] == pytest.approx([0.04, 0.08, 0.2, 0.24])
+
+
+def test_a_size_change_starts_a_segment():
+    steps = list(bm.predict([*FRAMES[:2], *FRAMES[:3, :40]]))
+    assert [(step.index, step.segment) for step in steps] == [(1, 0), (3, 1), (4, 1)]
+
+
+def test_a_single_frame_is_refused():
+    with pytest.raises(bm.InputError, match="only 1 frame"):
+        list(bm.predict(FRAMES[:1]))
+
+
+def test_damage_gives_results_and_a_warning(tmp_path):
+    with pytest.warns(bm.DamageWarning):
+        assert 0 < len(list(bm.predict(truncate(write_clip(tmp_path / "a.mkv", FRAMES))))) < 7
+
+
+def test_abandoned_clips_leave_nothing_open(tmp_path):
+    clip, process = write_clip(tmp_path / "a.mp4", FRAMES), psutil.Process()
+    next(bm.predict(clip, threads=2))
+    before = threading.active_count(), len(process.open_files())
+    for _ in range(50):
+        next(bm.predict(clip, threads=2))
+        bm.predict(clip)
+    assert (threading.active_count(), len(process.open_files())) == before
+
+
+def test_an_endless_source_is_read_only_a_little_ahead():
+    def frames():
+        for number in range(10**9):
+            read.append(number)
+            yield FRAMES[number % 8]
+
+    read = []
+    next(bm.predict(frames(), threads=2))
+    assert len(read) <= 5
+
+
+def test_short_memory_lowers_the_frames_in_flight_and_then_refuses(monkeypatch):
+    monkeypatch.setattr(capacity, "available_bytes", lambda: 10**9)
+    assert 1 <= capacity.frames_at_once([bm.Settings()], (2160, 3840), 8, 1, 64) < 8
+    with pytest.raises(bm.LimitError, match=r"need \d\.\d+ GB"):
+        bm.estimate(np.zeros((2160, 3840), np.uint8), [np.zeros((2160, 3840), np.uint8)] * 16)
+
+
+def test_the_two_averages():
+    tally = Tally("none")
+    for mse in (1, 100):
+        tally.add_error(mse, 8)
+    assert (round(tally.psnr, 2), round(tally.as_dict()["mean_psnr"], 2)) == (31.10, 38.13)
+    tally.add_error(0, 8)
+    assert (round(tally.as_dict()["mean_psnr"], 2), tally.perfect_frames) == (38.13, 1)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_changing_a_step_affects_no_other(threads):
+    def spoilt(steps):
+        for step in steps:
+            yield step
+            for array in (step.frame, step.references[-1].luma, step.predicted, step.field.vectors):
+                array[:20] = 0
+
+    settings = {"preset": "fast", "refs": 2, "threads": threads}
+    assert outcome(spoilt(bm.predict(FRAMES, **settings))) == outcome(bm.predict(FRAMES, **settings))
+
+
+def test_motion_across_a_lost_frame_is_not_one_frames_motion(tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    for number, frame in enumerate(moving_texture(7)):
+        Image.fromarray(frame).save(folder / f"{number}.png")
+    (folder / "3.png").write_bytes(b"")
+    with pytest.warns(bm.DamageWarning):
+        steps = list(bm.predict(folder, preset="fast"))
+        forecasts = list(bm.predict(folder, preset="fast", forecast=True))
+        flows = bm.export(folder, tmp_path / "flow", format="flo")
+    assert [(step.index, step.reference_frames) for step in steps if step.camera is None] == [(4, (2,))]
+    assert [step.index for step in forecasts] == [2, 6]
+    assert [int(path.stem) for path in flows] == [0, 1, 4, 5]
