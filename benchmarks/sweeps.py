@@ -1,6 +1,5 @@
 """What a sweep adds to its searches, and how it scales from one Dask worker to two, on the 720p clips."""
 
-import dataclasses
 import tempfile
 import time
 from collections.abc import Callable
@@ -9,12 +8,11 @@ from typing import Any
 
 from benchmarks.clips import BENCHMARK_SET, FRAMES, path_of
 from benchmarks.measure import Row, row
+from blockmatch import predict, sweep
 from blockmatch.io.clip import open_clip
 from blockmatch.io.frame import Frame
-from blockmatch.stream.run import Run
+from blockmatch.stream.totals import Score
 from blockmatch.sweeping.grid import expand_grid
-from blockmatch.sweeping.plan import sweep
-from blockmatch.sweeping.scores import score_frame
 
 _CLIPS = ("bigbuckbunny.mp4", "cockatoo_720p.mp4")
 # A fifth of the default study, so decoding and the report weigh more here than they do there.
@@ -70,9 +68,8 @@ def _search_and_score(decoded: list[list[Frame]]) -> None:
     for frames in decoded:
         exact_costs: dict[int, Any] = {}
         for trial in expand_grid(_GRID, {}).trials:  # exact is the first
-            with Run(frames, [dataclasses.replace(trial.settings, threads=1)]) as searches:
-                for (step,) in searches:
-                    score_frame(step, exact_costs.setdefault(step.index, step.field.costs))
+            for step in predict(frames, preset=trial.settings, threads=1):
+                Score.of(step, exact_costs.setdefault(step.index, step.field.costs))
 
 
 def _on_workers(data: Path, count: int) -> float:

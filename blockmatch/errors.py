@@ -9,6 +9,10 @@ class SettingsError(BlockmatchError, ValueError):
     """A setting is impossible, or the chosen method cannot honour it."""
 
 
+class MethodError(SettingsError):
+    """A user's own search function failed, or returned unusable vectors."""
+
+
 class InputError(BlockmatchError, ValueError):
     """A file or an array cannot be used."""
 

@@ -1,12 +1,38 @@
-"""The registry of block searches. It loads none of them, so settings and `--help` stay quick."""
+"""The registries of block searches and indexes. They load none, so settings and `--help` stay quick."""
 
-from typing import NamedTuple
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
 
-from blockmatch.ann.names import INDEX_NAMES
+from blockmatch.checks import check_choice
+
+# name -> (module in blockmatch.ann, class)
+INDEXES = {
+    "flat": ("flat", "Flat"),
+    "srs12": ("srs", "Srs12"),
+    "srs1": ("srs", "Srs1"),
+    "srs2": ("srs", "Srs2"),
+    "nsp": ("pivot_sketches", "NSimplex"),
+    "ghp": ("pivot_sketches", "Hyperplanes"),
+    "bp": ("pivot_sketches", "Balls"),
+    "pca": ("sketches", "Pca"),
+    "itq": ("sketches", "Itq"),
+    "spherical": ("pivot_sketches", "Spherical"),
+    "pq": ("quantizers", "Pq"),
+    "opq": ("quantizers", "Opq"),
+    "dpq": ("quantizers", "Dpq"),
+    "dopq": ("quantizers", "Dopq"),
+    "ivf": ("inverted", "Ivf"),
+    "h2r2": ("inverted", "H2r2"),
+    "mtree": ("trees", "MTree"),
+    "pmtree": ("trees", "PmTree"),
+}
+INDEX_NAMES = tuple(INDEXES)
+METRICS = ("l2", "sad", "fractional", "median", "dtw")
 
 
 class Method(NamedTuple):
-    module: str  # in blockmatch.search; it has `search(job)`, and may have `train` and `index_bytes`
+    module: str  # in search.methods; it has `search(job)`, and may have `train` and `index_bytes`
     options: tuple[str, ...] = ()  # the method-specific settings that it honours
 
 
@@ -34,3 +60,34 @@ METHODS = {
 METHODS |= {name: Method("indexed", ("assist", "shortlist")) for name in INDEX_NAMES if name not in METHODS}
 
 METHOD_OPTIONS = tuple(dict.fromkeys(option for method in METHODS.values() for option in method.options))
+
+
+class OwnMethod(str):
+    """A user's search function. To everything but the search it is just its name, `module:function`."""
+
+    function: Callable[..., Any]
+
+    @classmethod
+    def of(cls, function: Callable[..., Any], name: str = "") -> Self:
+        named: Any = function.func if isinstance(function, functools.partial) else function
+        named = named if hasattr(named, "__name__") else type(named)
+        method = cls(name or f"{named.__module__}:{named.__name__}")
+        method.function = function
+        return method
+
+    def __eq__(self, other: object) -> bool:
+        """Two lambdas may share a name."""
+        return str(self) == other if type(other) is str else self.function is getattr(other, "function", None)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = str.__hash__
+
+
+def method_named(name: str) -> Method:
+    """A bare `module:function` is valid, so that saved motion can name it, but it is never imported."""
+    if isinstance(name, str) and ":" in name:
+        return Method("own")
+    check_choice("method", name, METHODS)
+    return METHODS[name]

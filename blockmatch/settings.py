@@ -3,19 +3,18 @@
 import dataclasses
 import difflib
 import functools
-import math
-from collections.abc import Collection
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
+from blockmatch.checks import check_choice, check_number, check_whole
+from blockmatch.costs import COSTS
 from blockmatch.errors import SettingsError
-from blockmatch.methods import METHOD_OPTIONS, METHODS
-from blockmatch.util.memory import usable_cores
+from blockmatch.methods import METHOD_OPTIONS, OwnMethod, method_named
 
 if TYPE_CHECKING:
     from blockmatch.srs_plan import SrsPlan
 
-COSTS = ("ssd", "sad", "satd", "fractional", "median", "dtw")
 DIRECTIONS = ("previous", "next", "both")
 MAX_REFS = 16
 MAX_MIX = 8
@@ -63,38 +62,42 @@ class Settings:
         for name, value in vars(self).items():
             if getattr(value, "ndim", None) == 0:  # a NumPy scalar
                 object.__setattr__(self, name, value.item())
+            elif value is None and getattr(Settings, name) is not None:
+                raise SettingsError(f"{name} must have a value, not None")
+        if callable(self.method):
+            object.__setattr__(self, "method", OwnMethod.of(self.method))
         self._check_values()
         self._check_combination()
 
     def _check_values(self) -> None:
-        _check_choice("method", self.method, METHODS)
-        _check_choice("cost", self.cost, COSTS)
-        _check_choice("direction", self.direction, DIRECTIONS)
-        _check_whole("block", self.block, 4, 64)
-        _check_whole("overlap", self.overlap, 0, self.block // 2)
+        method_named(self.method)
+        check_choice("cost", self.cost, COSTS)
+        check_choice("direction", self.direction, DIRECTIONS)
+        check_whole("block", self.block, 4, 64)
+        check_whole("overlap", self.overlap, 0, self.block // 2)
         if self.radius != "full":
-            _check_whole("radius", self.radius, 0, also=", or full")
+            check_whole("radius", self.radius, 0, also=", or full")
         if type(self.subpel) is not int or self.subpel not in (1, 2, 4):
             raise SettingsError(f"subpel must be 1, 2 or 4, not {self.subpel!r}")
-        _check_whole("refs", self.refs, 1, MAX_REFS)
-        _check_whole("mix", self.mix, 1, MAX_MIX)
-        _check_whole("seed", self.seed, 0, 2**63 - 1)
+        check_whole("refs", self.refs, 1, MAX_REFS)
+        check_whole("mix", self.mix, 1, MAX_MIX)
+        check_whole("seed", self.seed, 0, 2**63 - 1)
         for name, lowest in (("fixed_frame", 0), ("shortlist", 1), ("threads", 1)):
-            if getattr(self, name) is not None:
-                _check_whole(name, getattr(self, name), lowest)
-        if type(self.smoothness) not in (int, float) or not 0 <= self.smoothness <= 1000:
-            raise SettingsError(f"smoothness must be a number from 0 to 1000, not {self.smoothness!r}")
+            check_whole(name, getattr(self, name), lowest)
+        check_number("smoothness", self.smoothness, 0, 1000)
         for name in ("long_term", "skip_still", "forecast", "assist"):
             if type(value := getattr(self, name)) is not bool and (name, value) != ("assist", None):
                 raise SettingsError(f"{name} must be True or False, not {value!r}")
 
     def _check_combination(self) -> None:
         for name in METHOD_OPTIONS:
-            if getattr(self, name) is not None and name not in METHODS[self.method].options:
+            if getattr(self, name) is not None and name not in method_named(self.method).options:
                 raise SettingsError(f"{name} does not apply to the {self.method} method")
-        if self.cost == "satd" and self.block % 4:
-            raise SettingsError(f"the satd cost needs a block size that 4 divides, not {self.block}")
-        if self.is_srs and self.cost != "ssd":
+        if self.block % (multiple := COSTS[self.cost].block_multiple):
+            raise SettingsError(
+                f"the {self.cost} cost needs a block size that {multiple} divides, not {self.block}"
+            )
+        if self.is_srs and not COSTS[self.cost].is_euclidean:
             raise SettingsError(f"{self.method} needs the ssd cost, not {self.cost}; try the exact method")
         if self.is_srs and (dims := self.srs_plan().dims) > MAX_BLOCK_DIMS:
             raise SettingsError(
@@ -117,20 +120,12 @@ class Settings:
             raise SettingsError(f"mix cannot be combined with {chosen[0]}")
 
     @property
-    def step(self) -> int:
-        return self.block - self.overlap
-
-    @property
     def is_srs(self) -> bool:
-        return METHODS[self.method].module == "srs"
+        return method_named(self.method).module == "srs"
 
     @property
     def is_assisted(self) -> bool:
         return self.assist is not False
-
-    def grid(self, height: int, width: int) -> tuple[int, int]:
-        """Rows and columns of blocks."""
-        return -(-height // self.step), -(-width // self.step)
 
     def reach(self, height: int, width: int) -> int:
         """The radius in pixels, no larger than the frame makes useful."""
@@ -142,9 +137,6 @@ class Settings:
         side = 2 * self.reach(height, width) + 1
         return min(side, height + self.block - 1) * min(side, width + self.block - 1)
 
-    def thread_count(self) -> int:
-        return self.threads or usable_cores()
-
     def srs_plan(self) -> "SrsPlan":
         """The SRS parameters that these settings lead to."""
         return self._srs_plan
@@ -153,7 +145,7 @@ class Settings:
     def _srs_plan(self) -> "SrsPlan":
         from blockmatch.srs_plan import plan_srs
 
-        honoured = [name for name in METHODS[self.method].options if name != "assist"]
+        honoured = [name for name in method_named(self.method).options if name != "assist"]
         given = {name: getattr(self, name) for name in honoured if getattr(self, name) is not None}
         defaults = dict(_VIDEO_SRS[self.method])
         if "c" in given:  # a chosen ratio also sets the early stop, as published
@@ -166,9 +158,8 @@ class Settings:
 
     def with_method(self, method: str) -> "Settings":
         """These settings for another method, less those that it cannot honour. Baselines are made so."""
-        _check_choice("method", method, METHODS)
         dropped: dict[str, Any] = {
-            name: None for name in METHOD_OPTIONS if name not in METHODS[method].options
+            name: None for name in METHOD_OPTIONS if name not in method_named(method).options
         }
         return dataclasses.replace(self, method=method, **dropped)
 
@@ -179,18 +170,37 @@ class Settings:
 
     def as_dict(self) -> dict[str, Any]:
         """Plain values, from which `Settings(**values)` rebuilds this object."""
-        return dataclasses.asdict(self)
+        return {name: getattr(self, name) for name in SETTING_NAMES}
 
 
-def _check_choice(name: str, value: object, choices: Collection[str]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise SettingsError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+class SearchOptions(TypedDict, total=False):
+    """`Settings` as the keywords of the public functions, where they override the preset."""
 
-
-def _check_whole(name: str, value: object, lowest: int, highest: float = math.inf, also: str = "") -> None:
-    if type(value) is not int or not lowest <= value <= highest:
-        upper = f" to {highest}" if highest < math.inf else ""
-        raise SettingsError(f"{name} must be a whole number from {lowest}{upper}{also}, not {value!r}")
+    preset: Literal["fast", "best", "motion"] | Settings | None
+    method: str | Callable[..., Any] | None
+    block: int | None
+    overlap: int | None
+    radius: int | Literal["full"] | None
+    cost: Literal["ssd", "sad", "satd", "fractional", "median", "dtw"] | None
+    subpel: Literal[1, 2, 4] | None
+    refs: int | None
+    direction: Literal["previous", "next", "both"] | None
+    fixed_frame: int | None
+    long_term: bool | None
+    smoothness: float | None
+    skip_still: bool | None
+    mix: int | None
+    forecast: bool | None
+    c: float | None
+    c_prime: float | None
+    budget: float | None
+    probability: float | None
+    dims: int | None
+    max_points: int | None
+    shortlist: int | None
+    assist: bool | None
+    seed: int | None
+    threads: int | None
 
 
 SETTING_NAMES = tuple(field.name for field in dataclasses.fields(Settings))
@@ -223,9 +233,9 @@ def _resolve(preset: "str | Settings | None", **explicit: Any) -> Settings:
     if preset is None and not explicit.get("forecast"):
         return Settings(**explicit)
     preset = "motion" if preset is None else preset  # only true motion can be carried on
-    _check_choice("preset", preset, PRESETS)
+    check_choice("preset", preset, PRESETS)
     base = PRESETS[preset]
-    if str(explicit.get("method")).startswith("srs"):
+    if isinstance(method := explicit.get("method"), str) and method in _VIDEO_SRS:
         explicit.setdefault("cost", "ssd")
     if type(block := explicit.get("block")) is int:  # the preset's overlap is a share of its block
         explicit.setdefault("overlap", base.overlap * block // base.block)

@@ -10,10 +10,11 @@ import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 
 from scipy.special import gammainc, gammaincinv
 
+from blockmatch.checks import check_whole
 from blockmatch.errors import SettingsError
 
 PUBLISHED_C = 4.0
@@ -103,9 +104,9 @@ def _check(
     dims: int | None,
     max_points: int | None,
 ) -> None:
-    def require(name: str, value: object, kind: type, allowed: Callable[..., bool], wanted: str) -> None:
+    def require(name: str, value: object, allowed: Callable[..., bool], wanted: str) -> None:
         if value is not None and (
-            isinstance(value, bool) or not isinstance(value, kind) or not allowed(value)
+            isinstance(value, bool) or not isinstance(value, Real) or not allowed(value)
         ):
             raise SettingsError(f"{name} must be {wanted}, not {value!r}")
 
@@ -115,15 +116,15 @@ def _check(
         raise SettingsError(f"c_prime applies to srs12 only, not to {variant}")
     if variant == "srs2" and (budget is not None or max_points is not None):
         raise SettingsError("srs2 has no work limit, so it takes neither budget nor max_points")
-    require("c", c, Real, lambda x: 1 <= x <= MAX_RATIO, f"a number from 1 to {MAX_RATIO}")
+    require("c", c, lambda x: 1 <= x <= MAX_RATIO, f"a number from 1 to {MAX_RATIO}")
     if c == 1 and variant != "srs2":
         raise SettingsError(f"{variant} needs c above 1; srs2 accepts c = 1")
     ratio = c or PUBLISHED_C
-    require("c_prime", c_prime, Real, lambda x: 1 <= x <= ratio, f"a number from 1 to c = {ratio:g}")
-    require("budget", budget, Real, lambda x: 0 < x <= 1, "a fraction above 0 and at most 1")
-    require("probability", probability, Real, lambda x: 0 < x < 1, "above 0 and below 1")
-    require("dims", dims, Integral, lambda x: 1 <= x <= MAX_DIMS, f"a whole number from 1 to {MAX_DIMS}")
-    require("max_points", max_points, Integral, lambda x: x >= 1, "a whole number from 1")
+    require("c_prime", c_prime, lambda x: 1 <= x <= ratio, f"a number from 1 to c = {ratio:g}")
+    require("budget", budget, lambda x: 0 < x <= 1, "a fraction above 0 and at most 1")
+    require("probability", probability, lambda x: 0 < x < 1, "above 0 and below 1")
+    check_whole("dims", dims, 1, MAX_DIMS)
+    check_whole("max_points", max_points, 1)
 
 
 def _rule_a(c: float, budget: float) -> tuple[int, float, float]:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from blockmatch.ann.names import INDEX_NAMES, METRICS
 from blockmatch.errors import SettingsError
+from blockmatch.methods import INDEX_NAMES, METRICS
 
 from .terminal import print_table, say
 

@@ -7,7 +7,7 @@ import typer
 
 from blockmatch.errors import InputError, OutputError, SettingsError
 
-from .options import READING, SEARCH, Overwrite, search_from, source_from, with_options
+from .options import READING, SEARCH, Overwrite, search_from, with_options
 from .outputs import report_written
 from .terminal import note, progress_bar
 
@@ -35,11 +35,13 @@ def export(
     overwrite: Overwrite = False,
 ) -> None:
     """Save motion vectors, dense flow or camera motion."""
-    from blockmatch.exporting.clips import Export, choose_format, export_settings, is_one_clip, outputs_in
+    from blockmatch.exporting.clips import Export, choose_format, export_settings, outputs_in
+    from blockmatch.io.read.files import find_clips
     from blockmatch.io.write.output_sets import make_folder, target_for
     from blockmatch.stream.cluster import connect
 
-    target, is_batch = target_for(output, overwrite, ()), not is_one_clip(inputs)
+    target, clips = target_for(output, overwrite, ()), find_clips(inputs)
+    is_batch, inputs = len(clips) > 1, list(map(str, clips))
     if is_batch and target.path.suffix and not target.is_folder:
         raise SettingsError(
             f"several clips need a folder as the output, not {output}; end its name with a slash"
@@ -53,11 +55,11 @@ def export(
             progress_bar(job.run.clip.name, job.run.expected_steps) as advance,
         ):
             paths = job.write(advance)
-        report_written(paths, name, job.run.clip.problems)
+        report_written(paths, name, job.run)
 
     with connect(scheduler) if scheduler else contextlib.nullcontext() as client:
         if not is_batch:
-            save(source_from(inputs), output, client)
+            save(clips[0], output, client)
             return
         outputs, failures = outputs_in(target.path, inputs, name), 0
         make_folder(target.path)

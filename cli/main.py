@@ -3,12 +3,13 @@
 import gc
 import os
 import sys
+import warnings
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from blockmatch.errors import BlockmatchError, OutputError, SettingsError
+from blockmatch.errors import BlockmatchError, DamageWarning, OutputError, SettingsError
 from blockmatch.version import __version__
 
 from .ann import ann
@@ -63,7 +64,10 @@ def main(arguments: list[str]) -> int:
         if sys.stdout is None:
             raise OutputError("standard output is closed")
         try:
-            return app(arguments, "blockmatch", standalone_mode=False) or 0
+            with warnings.catch_warnings(
+                action="ignore", category=DamageWarning
+            ):  # each command sums them up
+                return app(arguments, "blockmatch", standalone_mode=False) or 0
         finally:
             sys.stdout.flush()
     except typer.TyperException as error:

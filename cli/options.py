@@ -2,13 +2,18 @@
 
 import functools
 import inspect
+import pkgutil
+import sys
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import typer
 
-from blockmatch.methods import METHODS
-from blockmatch.settings import COSTS, DIRECTIONS, PRESETS
+from blockmatch.costs import COSTS
+from blockmatch.errors import MethodError
+from blockmatch.methods import METHODS, OwnMethod
+from blockmatch.settings import DIRECTIONS, PRESETS
 
 
 class Shared(NamedTuple):
@@ -20,7 +25,7 @@ class Shared(NamedTuple):
 
 SEARCH = {
     "preset": Shared(str, "Search", f"{', '.join(PRESETS)}. Other options override it.", "NAME"),
-    "method": Shared(str, "Search", f"{', '.join(METHODS)}. Default: srs12.", "NAME"),
+    "method": Shared(str, "Search", f"{', '.join(METHODS)}, or module:function. Default: srs12.", "NAME"),
     "block": Shared(int, "Search", "Block size, 4 to 64. Default: 16."),
     "overlap": Shared(int, "Search", "Pixels shared by neighbouring blocks, up to half a block."),
     "radius": Shared(str, "Search", "Largest offset in pixels, or 'full'. Default: 64.", "N|full"),
@@ -63,7 +68,9 @@ Input = Annotated[
         metavar="INPUT", help="A video, an image stack, folder or glob, two images, or - for Y4M on stdin."
     ),
 ]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace existing output files.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace existing outputs, and remove a different run's.")
+]
 
 
 def with_options(**groups: Mapping[str, Shared]) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -106,7 +113,25 @@ def search_from(search: Mapping[str, Any]) -> dict[str, Any]:
     given = dict(search)
     if given.get("radius", "").removeprefix("-").isdecimal():
         given["radius"] = int(given["radius"])
+    if "method" in given:
+        given["method"] = method_from(given["method"])
     return given
+
+
+def method_from(name: str) -> str:
+    """A method's name, or the function that `module:function` names. Only the command line imports one."""
+    if ":" not in name:
+        return name
+    module, _, attribute = name.rpartition(":")
+    sys.path.append(str(Path.cwd()))
+    try:
+        function = pkgutil.resolve_name(f"{module.removesuffix('.py')}:{attribute}")
+    except Exception as error:  # importing runs the user's code
+        cause = " ".join(str(error).split())
+        raise MethodError(f"{name} cannot be imported ({type(error).__name__}: {cause})") from error
+    if not callable(function):
+        raise MethodError(f"{name} is not a function")
+    return OwnMethod.of(function, name)
 
 
 def source_from(inputs: list[str]) -> str | list[str]:

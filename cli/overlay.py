@@ -43,7 +43,7 @@ def overlay(
 
     with Overlay(
         source_from(inputs), output, style=style, scale=scale, overwrite=overwrite, vectors=vectors,
-        search=search_from(search), reading=reading,
+        options=search_from(search) | reading,
     ) as job, progress_bar(job.run.clip.name, job.run.expected_steps) as advance:  # fmt: skip
         paths = job.write(advance)
-    report_written(paths, style, job.run.clip.problems)
+    report_written(paths, style, job.run)

@@ -11,13 +11,14 @@ from blockmatch.errors import SettingsError
 from blockmatch.settings import resolve_settings
 
 from .options import READING, SEARCH, Input, Overwrite, search_from, source_from, with_options
-from .terminal import note, print_table, progress_bar, say
+from .outputs import report_reading
+from .terminal import print_table, progress_bar, say
 
 if TYPE_CHECKING:
     from blockmatch.report.run_report import RunReport
     from blockmatch.report.summary import Summary
+    from blockmatch.stream.run import Run
     from blockmatch.stream.step import Step
-    from blockmatch.stream.whole_run import WholeRun
 
 _COLUMNS = {
     "psnr": ("PSNR dB", ".2f"),
@@ -64,18 +65,19 @@ def predict(
         raise SettingsError("--csv, --output and --report need different files")
 
     from blockmatch.report.summary import Extras, Summary
-    from blockmatch.stream.whole_run import WholeRun
+    from blockmatch.stream.matching import Search
+    from blockmatch.stream.run import Run
 
     compared = [settings] if baseline == "none" else [settings, settings.baseline(baseline)]
-    with WholeRun(source_from(inputs), compared, **reading) as run:
-        summary = Summary(
-            run, Extras(ssim, camera, foreground, residual_atoms), as_json and (camera or foreground)
-        )
+    extras = Extras(ssim, camera, foreground, residual_atoms)
+    searches = Search(*compared, scratch_per_pixel=extras.bytes_per_pixel)
+    with Run(source_from(inputs), searches, reading) as run:
+        summary = Summary(run, searches, extras, as_json and (camera or foreground))
         page = None
         if report:
             from blockmatch.report.run_report import RunReport
 
-            page = RunReport(report, run, inputs, reading, overwrite=overwrite)
+            page = RunReport(report, run, searches, inputs, overwrite=overwrite)
         try:
             _stream(run, summary, page, csv, output, overwrite)
         except KeyboardInterrupt:
@@ -87,7 +89,7 @@ def predict(
 
 
 def _stream(
-    run: "WholeRun",
+    run: "Run",
     summary: "Summary",
     page: "RunReport | None",
     csv: Path | None,
@@ -107,10 +109,14 @@ def _stream(
             rows = stack.enter_context(CsvFile(table.path))
         if output:
             from blockmatch.io.write.predicted_video import PredictedVideo
+            from blockmatch.io.write.run_record import RunIdentity
 
-            video = stack.enter_context(PredictedVideo(output, run.clip, overwrite=overwrite))
+            identity = RunIdentity(
+                run.origin.source, run.origin.reading, run.matcher.compared[:1], "prediction"
+            )
+            video = stack.enter_context(PredictedVideo(output, run.clip, overwrite=overwrite, run=identity))
         advance = stack.enter_context(progress_bar(run.clip.name, run.expected_steps))
-        for frame, finished in run.every_frame(finish):
+        for frame, finished in run.frames(finish):
             scored, planes = finished or (None, None)
             if video:
                 video.write(frame, planes)
@@ -119,15 +125,14 @@ def _stream(
                 if rows:
                     rows.write(row)
                 if page:
-                    page.add(scored.steps)
+                    page.add(scored)
                 advance()
 
 
 def _show(summary: dict[str, Any], as_json: bool) -> None:
-    from blockmatch.stream.tally import without_infinities
+    from blockmatch.stream.totals import without_infinities
 
-    for problem in summary["input"]["problems"]:
-        note(f"warning: {problem}")
+    report_reading(summary["input"]["problems"], summary["input"]["notes"])
     if as_json:
         print(json.dumps(without_infinities(summary), allow_nan=False))
     elif summary["results"]:

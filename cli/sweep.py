@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .options import READING, SEARCH, Overwrite, with_options
+from .options import READING, SEARCH, Overwrite, method_from, with_options
+from .outputs import report_reading
 from .terminal import note, print_table, progress_bar, say
 
 if TYPE_CHECKING:
@@ -54,23 +55,23 @@ def sweep(
 
     Every setting takes a comma-separated list. With none, SRS-12 is studied beside the other searches.
     """
+    from blockmatch.report.sweep import ReportedSweep
     from blockmatch.stream.cluster import connect
-    from blockmatch.sweeping.plan import Sweep
 
-    threads = axes.pop("threads", None)
+    if "method" in axes:
+        axes["method"] = [method_from(name.strip()) for name in axes["method"].split(",")]
     with (
-        Sweep(inputs, output, grid, axes, reading, threads=threads, overwrite=overwrite) as planned,
+        ReportedSweep(inputs, output, grid, axes | reading, overwrite) as planned,
         contextlib.nullcontext() if scheduler is None else connect(scheduler) as client,
     ):
-        _announce(planned)
+        _announce(planned.plan)
         try:
-            with _progress(planned.run_count) as progress:
+            with _progress(planned.plan.run_count) as progress:
                 result = planned.run(client, progress)
         except KeyboardInterrupt:
             note("Finished work is saved; run the same command again to resume.")
             raise
-    for problem in result.problems:
-        note(f"warning: {problem}")
+    report_reading(result.problems, result.notes)
     if result.rows:
         _print_results(result)
         say("")

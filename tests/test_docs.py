@@ -1,13 +1,18 @@
 """The manual's examples run, its links lead somewhere, and it names every option."""
 
+import doctest
+import inspect
 import re
 import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import typer
 from blockmatch_cli.main import app, main
+
+import blockmatch as bm
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -38,6 +43,16 @@ def test_every_option_is_documented():
     manual = "".join(page.read_text("utf-8") for page in PAGES)
     options = {each for command in typer.main.get_command(app).commands.values() for each in command.params}
     flags = {each.opts[0] for each in options if each.opts[0].startswith("--")}
-    assert [
-        flag for flag in flags if flag not in manual and f"`{flag[2:].replace('-', '_')}`" not in manual
-    ] == []
+    documented = set(re.findall(r"--[\w-]+|(?<=`)\w+(?=`)", manual))
+    assert [flag for flag in flags if not {flag, flag[2:].replace("-", "_")} & documented] == []
+
+
+@pytest.mark.parametrize("name", [name for name in bm.__all__ if inspect.isfunction(getattr(bm, name))])
+def test_each_public_function_has_an_example_that_runs(name, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "samples", tmp_path / "samples")
+    monkeypatch.chdir(tmp_path)
+    example = doctest.DocTestParser().get_doctest(
+        getattr(bm, name).__doc__, {"bm": bm, "np": np}, name, "", 0
+    )
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted and not failed

@@ -4,8 +4,8 @@ import dataclasses
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from blockmatch.ann.names import INDEX_NAMES, METRICS, REGISTRY
 from blockmatch.errors import SettingsError
+from blockmatch.methods import INDEX_NAMES, INDEXES, METRICS
 
 if TYPE_CHECKING:
     from blockmatch.ann.index import Index
@@ -31,5 +31,5 @@ def parameters_of(name: str) -> tuple[str, ...]:
 def _index_class(name: str) -> "type[Index]":
     if name not in INDEX_NAMES:
         raise SettingsError(f"there is no index {name!r}; choose from {', '.join(INDEX_NAMES)}")
-    module, attribute = REGISTRY[name]
+    module, attribute = INDEXES[name]
     return getattr(importlib.import_module(f"{__name__}.{module}"), attribute)

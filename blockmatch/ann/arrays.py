@@ -23,15 +23,15 @@ def chunks(count: int, width: int, values: int = _CHUNK_VALUES) -> Iterator[slic
 
 
 def flat_view(vectors: np.ndarray) -> tuple[np.ndarray, int]:
-    """The samples as a read-only flat array, and the step between rows. Gaps between rows cost no copy."""
+    """The samples as a read-only flat array, and the pitch between rows. Gaps between rows cost no copy."""
     if vectors.dtype.kind == "b" or vectors.dtype.char in "eg":  # types that numba lacks
         vectors = vectors.astype(np.float64 if vectors.dtype.char == "g" else np.float32)
     size, (row_stride, stride) = vectors.itemsize, vectors.strides
     if not (vectors.dtype.isnative and vectors.flags.aligned and stride == size and row_stride >= 0):
         vectors = np.array(vectors, vectors.dtype.newbyteorder("="), order="C")
-    step = vectors.strides[0] // size
-    length = (len(vectors) - 1) * step + vectors.shape[1]
-    return np.lib.stride_tricks.as_strided(vectors, (length,), (size,), writeable=False), step
+    pitch = vectors.strides[0] // size
+    length = (len(vectors) - 1) * pitch + vectors.shape[1]
+    return np.lib.stride_tricks.as_strided(vectors, (length,), (size,), writeable=False), pitch
 
 
 def centred(vectors: np.ndarray, centre: np.ndarray) -> np.ndarray:

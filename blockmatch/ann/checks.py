@@ -1,47 +1,21 @@
 """Validation of what callers pass to an index. The kernels behind it check nothing."""
 
-from collections.abc import Sequence
-from numbers import Integral, Real
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from blockmatch.ann.arrays import chunks
+from blockmatch.checks import check_whole
 from blockmatch.errors import InputError, LimitError, SettingsError
-from blockmatch.util.memory import available_bytes
 
 MAX_VECTORS = 2**31 - 1
 MAX_DIMENSIONS = 2**16
 MAX_MAGNITUDE = 1e14  # squared distances, also projected ones, then fit a float32
 
 
-def check_whole(name: str, value: object, least: int, most: int | None = None) -> None:
-    """Refuse anything but a whole number in range. None stands for a default, and passes."""
-    whole = isinstance(value, Integral) and not isinstance(value, bool)
-    if value is not None and not (whole and least <= value <= (value if most is None else most)):  # type: ignore[operator]
-        upper = "" if most is None else f" to {most:,}"
-        raise SettingsError(f"{name} must be a whole number from {least}{upper}, not {value!r}")
-
-
-def check_share(name: str, value: object) -> None:
-    if value is not None and not (isinstance(value, Real) and 0 <= float(value) <= 1):
-        raise SettingsError(f"{name} must be a number from 0 to 1, not {value!r}")
-
-
-def check_choice(name: str, value: object, choices: Sequence[object]) -> None:
-    if value not in choices:
-        raise SettingsError(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}")
-
-
 def check_k(k: int, count: int) -> None:
     check_whole("k", 0 if k is None else k, 1)
     if k > count:
         raise SettingsError(f"k = {k:,} is more than the {count:,} vectors there are")
-
-
-def check_memory(size: int, what: str) -> None:
-    if size > 2**28 and size > (free := available_bytes()):
-        raise LimitError(f"{what} would take {size / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free")
 
 
 def checked_vectors(array: ArrayLike, role: str, dimensions: int | None = None) -> np.ndarray:

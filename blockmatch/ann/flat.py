@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from blockmatch.ann.arrays import centred, chunks, mean_of, sample_rows, squared_norms
-from blockmatch.ann.checks import check_choice
 from blockmatch.ann.index import Index
 from blockmatch.ann.metrics import distances_between, rows_as_windows
-from blockmatch.ann.names import METRICS
+from blockmatch.checks import check_choice
 from blockmatch.kernels.vectors.neighbours import NOBODY, refine
+from blockmatch.methods import METRICS
 
 
 @dataclass(kw_only=True, eq=False)

@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from blockmatch.ann.arrays import bytes_held, chunks, flat_view
-from blockmatch.ann.checks import check_k, check_memory, check_whole, checked_vectors
+from blockmatch.ann.checks import check_k, checked_vectors
+from blockmatch.checks import check_whole
 from blockmatch.errors import SettingsError
+from blockmatch.util.memory import check_memory
 
 
 @dataclass(kw_only=True, eq=False)

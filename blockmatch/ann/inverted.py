@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from blockmatch.ann.arrays import centred, chunks, mean_of, squared_distances, squared_norms
-from blockmatch.ann.checks import check_share, check_whole
 from blockmatch.ann.kmeans import learn_centroids, nearest_centroids, squared_residuals
 from blockmatch.ann.shortlist import Model, ShortlistIndex
+from blockmatch.checks import check_number, check_whole
 from blockmatch.errors import SettingsError
 from blockmatch.kernels.vectors.code_scans import list_scores, merge_lists
 
@@ -88,7 +88,7 @@ class H2r2(Ivf):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_share("alpha", self.alpha)
+        check_number("alpha", self.alpha, 0, 1)
 
     def _alpha(self, sample: np.ndarray, centroids: np.ndarray, random: np.random.Generator) -> float:
         """The mean share of a point's residual that shows in its distance from near and random points."""

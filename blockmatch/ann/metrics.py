@@ -3,15 +3,15 @@
 import numpy as np
 
 from blockmatch.ann.arrays import flat_view
-from blockmatch.ann.names import METRICS
 from blockmatch.errors import InputError
 from blockmatch.kernels.block.robust import scratch_size
 from blockmatch.kernels.vectors.metric_tree import Windows, window_distances
+from blockmatch.methods import METRICS
 
 
 def rows_as_windows(vectors: np.ndarray) -> Windows:
-    samples, step = flat_view(vectors)
-    return Windows(samples, np.arange(len(vectors)) * step, step, 1, vectors.shape[1])
+    samples, pitch = flat_view(vectors)
+    return Windows(samples, np.arange(len(vectors)) * pitch, pitch, 1, vectors.shape[1])
 
 
 def some_of(windows: Windows, ids: np.ndarray) -> Windows:

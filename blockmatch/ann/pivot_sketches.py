@@ -6,8 +6,8 @@ from typing import ClassVar
 import numpy as np
 
 from blockmatch.ann.arrays import random_rotation, sample_rows, squared_distances, squared_norms
-from blockmatch.ann.checks import check_choice
 from blockmatch.ann.sketches import DEFAULT_BITS, Features, Linear, Sketch, balanced
+from blockmatch.checks import check_choice
 
 _SELECTION_ROWS = 4000  # enough to judge a bit's balance and its correlation with the others
 

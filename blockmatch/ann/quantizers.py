@@ -7,9 +7,9 @@ from typing import ClassVar
 import numpy as np
 
 from blockmatch.ann.arrays import best_rotation, centred, check_square, mean_of, squared_distances
-from blockmatch.ann.checks import check_choice, check_whole
 from blockmatch.ann.kmeans import learn_centroids, nearest_centroids, squared_residuals
 from blockmatch.ann.shortlist import Model, ShortlistIndex
+from blockmatch.checks import check_choice, check_whole
 from blockmatch.errors import SettingsError
 from blockmatch.kernels.vectors.code_scans import table_scores
 

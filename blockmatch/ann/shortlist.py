@@ -15,8 +15,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from blockmatch.ann.arrays import chunks, one_thread, sample_rows
-from blockmatch.ann.checks import check_whole, checked_ranges, checked_vectors
+from blockmatch.ann.checks import checked_ranges, checked_vectors
 from blockmatch.ann.index import Index
+from blockmatch.checks import check_whole
 from blockmatch.errors import InputError, SettingsError
 from blockmatch.kernels.vectors.code_scans import take_best
 from blockmatch.kernels.vectors.neighbours import rerank

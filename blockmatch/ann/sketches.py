@@ -14,8 +14,8 @@ from blockmatch.ann.arrays import (
     random_rotation,
     squared_norms,
 )
-from blockmatch.ann.checks import check_choice, check_whole
 from blockmatch.ann.shortlist import Model, ShortlistIndex
+from blockmatch.checks import check_choice, check_whole
 from blockmatch.errors import SettingsError
 from blockmatch.kernels.vectors.code_scans import hamming_scores, restore_levels
 

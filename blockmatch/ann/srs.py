@@ -6,10 +6,10 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from blockmatch.ann.arrays import centred, chunks, mean_of, principal_axes, sample_rows
-from blockmatch.ann.checks import check_memory
 from blockmatch.ann.index import Index
 from blockmatch.kernels.vectors.srs_vectors import LEAF, LEVELS, KdTree, srs_search
 from blockmatch.srs_plan import plan_srs
+from blockmatch.util.memory import check_memory
 
 
 class Projection(NamedTuple):

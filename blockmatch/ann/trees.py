@@ -12,13 +12,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from blockmatch.ann.arrays import chunks, sample_rows
-from blockmatch.ann.checks import check_choice, check_k, check_share, check_whole, checked_ranges
+from blockmatch.ann.checks import check_k, checked_ranges
 from blockmatch.ann.index import Index
 from blockmatch.ann.metrics import check_windows, distances_between, rows_as_windows, scratch_for, some_of
-from blockmatch.ann.names import METRICS
 from blockmatch.ann.trigen import modified, trigen
+from blockmatch.checks import check_choice, check_number, check_whole
 from blockmatch.kernels.vectors.metric_tree import Balls, Modifier, Windows, tree_search
 from blockmatch.kernels.vectors.neighbours import NOBODY
+from blockmatch.methods import METRICS
 
 _LEAF = 48
 _FANOUT = 8
@@ -86,7 +87,7 @@ class MTree(Index):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice("metric", self.metric, METRICS)
-        check_share("tolerance", self.tolerance)
+        check_number("tolerance", self.tolerance, 0, 1)
 
     def train(self, sample: Windows) -> TreeModel:
         """Find the modifier from typical windows. The index itself is left as it was."""

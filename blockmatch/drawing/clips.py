@@ -3,28 +3,31 @@
 import contextlib
 import functools
 import itertools
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
-from blockmatch.drawing.styles import check_style, colour_picture, draw, motion_on_screen, without_prediction
-from blockmatch.errors import DamageWarning, SettingsError
-from blockmatch.io.clip import reading_options
+from blockmatch.drawing.styles import check_style, draw, motion_on_screen, without_prediction
+from blockmatch.errors import SettingsError
+from blockmatch.io.clip import Source
 from blockmatch.io.frame import Colour
 from blockmatch.io.write.encoder import Stamp
 from blockmatch.io.write.output_sets import target_for
 from blockmatch.io.write.picture_writers import PictureWriter
 from blockmatch.io.write.run_record import RunIdentity
 from blockmatch.io.write.safe_write import PathLike
+from blockmatch.pictures.blocks import colour_picture
 from blockmatch.pictures.screen_motion import fitted_scale
 from blockmatch.settings import Settings, resolve_settings
-from blockmatch.stream.motion_file import SavedMotion, load
+from blockmatch.stream.matching import Matcher, Search
+from blockmatch.stream.reading import Options, split_options
 from blockmatch.stream.replay import Replay
+from blockmatch.stream.run import Run
+from blockmatch.stream.saved import SavedMotion, load
 from blockmatch.stream.step import Step
-from blockmatch.stream.whole_run import WholeRun
+from blockmatch.util.signatures import spelled_out
 
 _FRAMES_FOR_SCALE = 100  # their fields wait in memory until the colour scale is known
 
@@ -34,23 +37,25 @@ class Overlay(contextlib.ExitStack):
 
     def __init__(
         self, source: Any, output: PathLike, *, style: str, scale: float | None, overwrite: bool,
-        vectors: PathLike | SavedMotion | None, search: Mapping[str, Any], reading: Mapping[str, Any],
+        vectors: PathLike | SavedMotion | None, options: Mapping[str, Any],
     ) -> None:  # fmt: skip
         super().__init__()
+        reading, search = split_options(options)
         check_style(style, scale)
         self._style, self._scale = style, scale
+        matcher: Matcher
+        if vectors is None:
+            matcher, also_read = Search(*_compared(style, search)), []
+        else:
+            _refuse_search(search)
+            saved = vectors if isinstance(vectors, SavedMotion) else load(vectors)
+            matcher = replay = Replay(saved, reading, search.get("threads"))
+            reading, also_read = replay.reading, [saved.path]
         with contextlib.ExitStack() as opened:
-            self.run: WholeRun | Replay
-            if vectors is None:
-                self.run, also_read = WholeRun(source, _compared(style, search), **reading), []
-            else:
-                _refuse_search(search)
-                saved = vectors if isinstance(vectors, SavedMotion) else load(vectors)
-                self.run, also_read = Replay(saved, source, **reading), [saved.path]
-            opened.enter_context(self.run)
+            self.run = opened.enter_context(Run(source, matcher, reading))
             clip = self.run.clip
             target = target_for(output, overwrite, [*clip.paths, *also_read])
-            searched = self.run.compared if isinstance(self.run, WholeRun) else []
+            searched = matcher.compared
             identity = RunIdentity(source, reading, searched, (style, scale and float(scale)))
             self._writer = PictureWriter(target._replace(run=identity), clip.rate)
             self.enter_context(opened.pop_all())
@@ -73,12 +78,12 @@ class Overlay(contextlib.ExitStack):
         return writer.paths
 
     def _pictures(self) -> Iterator[tuple[Stamp, np.ndarray, bool]]:
-        for frame, drawn in self.run.every_frame(functools.partial(_drawn, self._style, self._scale)):
+        for frame, drawn in self.run.frames(functools.partial(_drawn, self._style, self._scale)):
             picture = without_prediction(self._style, frame.rgb()) if drawn is None else drawn
             yield Stamp.of(frame), picture, drawn is not None
 
     def _colours(self) -> Iterator[tuple[Stamp, np.ndarray, bool]]:
-        frames = self.run.every_frame(lambda steps: motion_on_screen(steps[0]))
+        frames = self.run.frames(lambda steps: motion_on_screen(steps[0]))
         motions = ((Stamp.of(frame), frame.luma.shape, moving) for frame, moving in frames)
         opening = [] if self._scale else list(itertools.islice(motions, _FRAMES_FOR_SCALE))
         scale = self._scale or fitted_scale(moving for _, _, moving in opening if moving)
@@ -108,23 +113,21 @@ def _refuse_search(search: Mapping[str, Any]) -> None:
             raise SettingsError(f"{name} does not apply to saved vectors, since nothing is searched")
 
 
+@spelled_out
 def overlay(
-    source: Any, output: PathLike, *, style: str = "arrows", scale: float | None = None,
-    vectors: PathLike | SavedMotion | None = None, overwrite: bool = False, frames: Any = None,
-    stream: int | None = None, size: tuple[int, int] | str | None = None, pixel_format: str | None = None,
-    bit_depth: int | None = None, **settings: Any,
+    source: Source, output: PathLike, *, style: str = "arrows", scale: float | None = None,
+    vectors: PathLike | SavedMotion | None = None, overwrite: bool = False, **options: Unpack[Options],
 ) -> list[Path]:  # fmt: skip
     """Draw a clip's motion to .mp4, .mov, .mkv, .gif, .png or a folder, and return the files written.
 
     `style` and `scale` are as for `draw`. `vectors` is a file from `export`, to use in place of a search.
-    Other keywords are as for `predict`.
+    The source and the other keywords are as for `predict`.
+
+    Example:
+        >>> [path.name for path in bm.overlay("samples/sample.mp4", "arrows.gif", frames="0:3")]
+        ['arrows.gif']
     """
-    reading = reading_options(frames, stream, size, pixel_format, bit_depth)
     with Overlay(
-        source, output, style=style, scale=scale, overwrite=overwrite, vectors=vectors,
-        search=settings, reading=reading,
-    ) as job:  # fmt: skip
-        paths = job.write()
-    for problem in job.run.clip.problems:
-        warnings.warn(problem, DamageWarning, stacklevel=2)
-    return paths
+        source, output, style=style, scale=scale, overwrite=overwrite, vectors=vectors, options=options
+    ) as job:
+        return job.write()

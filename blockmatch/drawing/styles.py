@@ -1,21 +1,22 @@
 """Pictures of motion and of predictions, as RGB arrays."""
 
 import math
-import numbers
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
+from blockmatch.checks import check_choice, check_number
 from blockmatch.errors import InputError, SettingsError
 from blockmatch.io.frame import ArrayPicture
+from blockmatch.motion.estimation import as_levels
 from blockmatch.motion.quality import psnr_of_error
 from blockmatch.pictures.arrows import draw_arrows
-from blockmatch.pictures.colour_wheel import motion_colours
-from blockmatch.pictures.labels import add_caption, add_legend
-from blockmatch.pictures.screen_motion import ScreenMotion, fitted_scale, screen_motion
-from blockmatch.pictures.stills import png_bytes, resized
+from blockmatch.pictures.blocks import colour_picture
+from blockmatch.pictures.labels import add_caption
+from blockmatch.pictures.screen_motion import ScreenMotion, fitted_scale
+from blockmatch.pictures.stills import resized
 from blockmatch.search.field import MotionField, checked_field
 from blockmatch.stream.step import Step
 from blockmatch.util.luma import as_samples
@@ -25,7 +26,6 @@ STYLES = ("arrows", "color", "residual", "compare")
 _RESIDUAL_SCALE = 32  # 8-bit levels
 _MID_GREY = 128
 _LARGEST_GRID = (2160, 3840)  # common players stop at 4K
-_NOTEBOOK_SIDE = 640
 
 
 def draw(
@@ -39,6 +39,10 @@ def draw(
         style: `arrows` or `color`; for a step also `residual` or `compare`.
         scale: The speed of a full-length arrow or a pure colour, or the error that is drawn as white.
         baseline: For `compare`, the same frame's step from another search. By default, no motion.
+
+    Example:
+        >>> bm.draw(next(bm.predict("samples/sample.mp4", preset="motion")), style="color").shape
+        (360, 640, 3)
     """
     check_style(style, scale)
     if not isinstance(motion, Step | MotionField):
@@ -53,7 +57,7 @@ def draw(
     if style == "arrows":
         field = motion.field if isinstance(motion, Step) else motion
         picture = _backdrop(motion, field, frame)
-        draw_arrows(picture, motion_on_screen(motion), field.centres(), scale)
+        draw_arrows(picture, motion_on_screen(motion), scale)
         return picture
     if not isinstance(motion, Step):
         raise InputError(f"the {style} style needs a step from predict, since a field holds no frames")
@@ -63,23 +67,19 @@ def draw(
 
 
 def check_style(style: str, scale: float | None) -> None:
-    if style not in STYLES:
-        raise SettingsError(f"style must be one of {', '.join(STYLES)}, not {style!r}")
-    if scale is not None and not (isinstance(scale, numbers.Real) and 1e-3 <= scale <= 1e6):
-        raise SettingsError(f"scale must be a number from 0.001 to 1000000, not {scale!r}")
+    check_choice("style", style, STYLES)
+    check_number("scale", scale, 0.001, 1_000_000)
 
 
 def motion_on_screen(motion: Step | MotionField) -> ScreenMotion:
     field, references, _ = checked_field(motion.field if isinstance(motion, Step) else motion)
     if not isinstance(motion, Step):
-        return screen_motion(field)
-    if references > len(motion.references):
-        raise InputError(f"the field uses {references} references, but its step has {len(motion.references)}")
-    return screen_motion(field, [index - motion.index for index in motion.reference_frames])
-
-
-def colour_picture(moving: ScreenMotion, scale: float) -> np.ndarray:
-    return add_legend(_colour_blocks(moving, scale), scale, moving.unit)
+        return field.on_screen()
+    if references > len(motion.reference_frames):
+        raise InputError(
+            f"the field uses {references} references, but its step has {len(motion.reference_frames)}"
+        )
+    return field.on_screen([index - motion.index for index in motion.reference_frames])
 
 
 def without_prediction(style: str, picture: np.ndarray) -> np.ndarray:
@@ -92,16 +92,6 @@ def without_prediction(style: str, picture: np.ndarray) -> np.ndarray:
     return add_caption(blank, "not predicted")
 
 
-def notebook_png(field: MotionField) -> bytes:
-    """Arrows over the field's colours, at a size that suits a notebook."""
-    moving, (height, width) = motion_on_screen(field), field.frame_shape
-    scale, zoom = fitted_scale([moving]), _NOTEBOOK_SIDE / max(height, width)
-    size = max(1, round(width * zoom)), max(1, round(height * zoom))
-    picture = cv2.resize(_colour_blocks(moving, scale), size, interpolation=cv2.INTER_NEAREST)
-    draw_arrows(picture, moving, field.centres(), scale, ink=(0, 0, 0))
-    return png_bytes(add_legend(picture, scale, moving.unit))
-
-
 def _backdrop(motion: Step | MotionField, field: MotionField, frame: ArrayLike | None) -> np.ndarray:
     if frame is None:
         return (
@@ -110,22 +100,17 @@ def _backdrop(motion: Step | MotionField, field: MotionField, frame: ArrayLike |
             else np.full((*field.frame_shape, 3), 64, np.uint8)
         )
     is_bytes = getattr(frame, "dtype", None) == np.uint8
-    picture = ArrayPicture(*as_samples(frame, None if is_bytes else field.bit_depth)).rgb()
+    depth = None if is_bytes else field.bit_depth
+    picture = ArrayPicture(*as_samples(as_levels([frame], depth)[0][0], depth)).rgb()
     if picture.shape[:2] != field.frame_shape:
         (height, width), (rows, cols) = field.frame_shape, picture.shape[:2]
         raise InputError(f"the field is for {width}x{height} frames, not {cols}x{rows}")
     return picture
 
 
-def _colour_blocks(moving: ScreenMotion, scale: float) -> np.ndarray:
-    height, width = moving.frame_shape
-    wide = motion_colours(moving.motion, scale).repeat(moving.spacing, axis=1)[:, :width]
-    return wide.repeat(moving.spacing, axis=0)[:height]
-
-
 def _residual(step: Step, scale: float | None) -> np.ndarray:
     """Mid-grey where the prediction is right, and lighter where the real frame is brighter."""
-    gain = 127 / (scale or _RESIDUAL_SCALE) / (1 << (step.source.bit_depth - 8))
+    gain = 127 / (scale or _RESIDUAL_SCALE) / (1 << (step.bit_depth - 8))
     grey = cv2.addWeighted(step.frame, gain, step.predicted, -gain, _MID_GREY, dtype=cv2.CV_8U)
     return cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
 
@@ -147,7 +132,7 @@ def _comparison(step: Step, baseline: Step | None, scale: float | None) -> np.nd
         return rgb_of_planes(each.predicted_planes(), each.source), f"{name}: {_decibels(each.psnr)}"
 
     if baseline is None:
-        still = psnr_of_error(step.still_mse, step.source.bit_depth)
+        still = psnr_of_error(step.still_mse, step.bit_depth)
         other = step.references[0].rgb(), f"no motion: {_decibels(still)}"
     elif isinstance(baseline, Step) and (baseline.index, baseline.frame.shape) == (
         step.index,

@@ -3,21 +3,24 @@
 import contextlib
 import functools
 import os
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-from blockmatch.errors import DamageWarning, InputError, SettingsError
+from blockmatch.checks import check_choice
+from blockmatch.errors import SettingsError
 from blockmatch.exporting.formats import FORMATS
-from blockmatch.io.clip import open_clip, reading_options
-from blockmatch.io.read.files import IMAGE_SUFFIXES
+from blockmatch.io.clip import Source
 from blockmatch.io.write.output_sets import Target, make_folder, target_for
 from blockmatch.io.write.run_record import RunIdentity
 from blockmatch.io.write.safe_write import PathLike
+from blockmatch.motion.flow import FLOW_BYTES_PER_PIXEL
 from blockmatch.settings import Settings, resolve_settings
-from blockmatch.stream.cluster import open_run
+from blockmatch.stream.matching import Search
+from blockmatch.stream.reading import Options, split_options
+from blockmatch.stream.run import Run
 from blockmatch.stream.step import Step
+from blockmatch.util.signatures import spelled_out
 
 
 def choose_format(target: Target, name: str | None) -> str:
@@ -30,8 +33,7 @@ def choose_format(target: Target, name: str | None) -> str:
                 f"{target.path} does not imply a format; choose one of {', '.join(FORMATS)} with --format"
             )
         return fitting[0] if fitting else "npz"
-    if not isinstance(name, str) or name not in FORMATS:
-        raise SettingsError(f"format must be one of {', '.join(FORMATS)}, not {name!r}")
+    check_choice("format", name, FORMATS)
     if fitting and name not in fitting:
         raise SettingsError(f"{name} files end in {FORMATS[name].suffix}, not {suffix}")
     return name
@@ -70,7 +72,8 @@ class Export(contextlib.ExitStack):
     ) -> None:  # fmt: skip
         super().__init__()
         self._kind, target = FORMATS[name], target_for(output, overwrite, ())
-        self.run = self.enter_context(open_run(source, [settings], client, **reading))
+        search = Search(settings, scratch_per_pixel=FLOW_BYTES_PER_PIXEL * self._kind.is_flow)
+        self.run, self._client = self.enter_context(Run(source, search, reading)), client
         identity = RunIdentity(source, reading, [settings], name)
         self._target = target._replace(inputs=self.run.clip.paths, run=identity)
 
@@ -84,33 +87,18 @@ class Export(contextlib.ExitStack):
         return kind.write(self._records(advance), target, kind)
 
     def _records(self, advance: Callable[[], None]) -> Iterator[tuple[int, Any]]:
-        following = None
-        for index, record in self.run.map(functools.partial(_finish, self._kind.record)):
-            first = self.run.segments[0].first_frame
-            yield from ((skipped, None) for skipped in range(following or first, index))
-            yield index, record
-            following = index + 1
-            advance()
-        yield from ((skipped, None) for skipped in range(index + 1, first + self.run.frames_read))
+        for index, result in self.run.results(functools.partial(_finish, self._kind.record), self._client):
+            yield index, result and result[0]
+            if result:
+                advance()
 
 
-def _finish(record: Callable[[Step], Any], steps: tuple[Step, ...]) -> tuple[int, Any]:
-    return steps[0].index, record(steps[0])
-
-
-def is_one_clip(inputs: Sequence[str]) -> bool:
-    """Whether the paths are one input, or still images that make one clip together."""
-    if len(inputs) == 1:
-        return True
-    if not all(Path(each).suffix.lower() in IMAGE_SUFFIXES for each in inputs):
-        return False
-    with contextlib.suppress(InputError), open_clip(inputs[0], frames=(0, 2)) as clip:
-        return len(list(clip)) == 1  # a GIF or a TIFF may be a clip by itself
-    return True  # reading it again reports the fault
+def _finish(record: Callable[[Step], Any], steps: tuple[Step, ...]) -> tuple[Any]:
+    return (record(steps[0]),)  # even a step with no record counts as predicted
 
 
 def outputs_in(folder: Path, inputs: Sequence[str], name: str) -> list[str]:
-    """An output for each clip, named after it. If names clash, all take in their folders and extensions too."""
+    """An output named after each clip. If names clash, all take in their folders and extensions too."""
     stems = [_stem(each) for each in inputs]
     if len({stem.casefold() for stem in stems}) < len(stems):
         paths = [Path(os.path.abspath(each)) for each in inputs]  # noqa: PTH100 (links keep their names)
@@ -132,23 +120,21 @@ def _stem(source: str) -> str:
     return path.name if path.is_dir() else path.stem
 
 
+@spelled_out
 def export(
-    source: Any, output: PathLike, *, format: str | None = None, overwrite: bool = False, client: Any = None,
-    frames: Any = None, stream: int | None = None, size: tuple[int, int] | str | None = None,
-    pixel_format: str | None = None, bit_depth: int | None = None, **settings: Any,
+    source: Source, output: PathLike, *, format: str | None = None, overwrite: bool = False,
+    client: Any = None, **options: Unpack[Options],
 ) -> list[Path]:  # fmt: skip
     """Search a clip, save its motion, and return the files written.
 
-    `format` is npz, ffmpeg-csv, mv-extractor, flo, kitti or camera; by default the output's extension decides.
-    `client` is a dask.distributed client to share the work among. Other keywords are as for `predict`.
+    `format` is npz, ffmpeg-csv, mv-extractor, flo, kitti or camera; by default the extension decides.
+    `client` is a dask.distributed client to share the work among. The rest is as for `predict`.
+
+    Example:
+        >>> [path.name for path in bm.export("samples/sample.mp4", "flow.flo", frames="0:3")]
+        ['flow_000000.flo', 'flow_000001.flo']
     """
-    name = choose_format(target_for(output, overwrite, ()), format)
-    reading = reading_options(frames, stream, size, pixel_format, bit_depth)
-    with Export(
-        source, output, name, export_settings(name, settings), overwrite=overwrite, client=client,
-        reading=reading,
-    ) as job:  # fmt: skip
-        paths = job.write()
-    for problem in job.run.clip.problems:
-        warnings.warn(problem, DamageWarning, stacklevel=2)
-    return paths
+    name, (reading, search) = choose_format(target_for(output, overwrite, ()), format), split_options(options)
+    settings = export_settings(name, search)
+    with Export(source, output, name, settings, overwrite=overwrite, client=client, reading=reading) as job:
+        return job.write()

@@ -23,11 +23,10 @@ def vector_table(field: MotionField, reference_offsets: Sequence[int]) -> np.nda
     settings, mix = field.settings, field.mix
     vectors = np.stack([field.vectors, *(mix.vectors if mix else ())], axis=2)
     references = np.stack([field.references, *(mix.references if mix else ())], axis=2)
-    rows, cols = np.indices(references.shape)[:2] * settings.step + settings.block // 2
     table = np.empty((*references.shape, 10), np.int32)
     table[..., 0] = np.asarray(reference_offsets)[references]
-    table[..., 1:3] = settings.block
-    table[..., 5], table[..., 6] = cols, rows
+    table[..., 1:3] = field.grid.block
+    table[..., 5:7] = field.grid.places()[:, :, None] + field.grid.block // 2
     table[..., 7:9] = np.rint(vectors * settings.subpel)
     table[..., 9] = settings.subpel
     table[..., 3:5] = table[..., 5:7] + np.trunc(table[..., 7:9] / settings.subpel)  # as C divides

@@ -13,6 +13,7 @@ from typing import Any, Self, TypedDict
 
 import numpy as np
 
+from blockmatch.checks import check_whole, is_whole
 from blockmatch.errors import BlockmatchError, InputError, SettingsError
 from blockmatch.io.frame import Frame
 from blockmatch.io.read.arrays import ArrayReader, IterableReader, is_array
@@ -170,8 +171,8 @@ def open_clip(
     start, stop = parse_frames(frames)
     check_bit_depth(bit_depth)
     selection = _parse_selection(channel, series, plane)
-    _check_whole_number("stream", stream, 0)
-    _check_whole_number("threads", threads, 1)
+    check_whole("stream", stream, 0)
+    check_whole("threads", threads, 1)
     if isinstance(source, list | tuple) and len(source) == 1 and _is_path(source[0]):
         source = source[0]
     name = _name_of(source)
@@ -219,17 +220,6 @@ def open_clip(
     return clip
 
 
-def reading_options(frames: Any, stream: Any, size: Any, pixel_format: Any, bit_depth: Any) -> dict[str, Any]:
-    """The options that public functions take and pass on to `open_clip`."""
-    return {
-        "frames": frames,
-        "stream": stream,
-        "size": size,
-        "pixel_format": pixel_format,
-        "bit_depth": bit_depth,
-    }
-
-
 def parse_frames(frames: FrameRange | None) -> tuple[int, int]:
     """Return a range's first frame and the one after its last, which is `NO_END` if it is open."""
     ends: Sequence[Any] = ()
@@ -241,7 +231,7 @@ def parse_frames(frames: FrameRange | None) -> tuple[int, int]:
         ends = (frames.start, frames.stop)
     elif isinstance(frames, tuple | list):
         ends = frames
-    if len(ends) != 2 or not all(end is None or _is_whole_number(end, 0) for end in ends):
+    if len(ends) != 2 or not all(end is None or is_whole(end, 0) for end in ends):
         raise SettingsError(f"frames must be A:B, counted from 0 and without a step, not {frames!r}")
     start, stop = int(ends[0] or 0), NO_END if ends[1] is None else min(int(ends[1]), NO_END)
     if start >= stop:
@@ -255,7 +245,7 @@ def _parse_selection(channel: int | None, series: int | str | None, plane: int |
     given: dict[str, Any] = {"channel": channel, "series": series, "plane": plane}
     for name, value in given.items():
         if value is not None and (name, value) != ("series", ALL_SERIES):
-            _check_whole_number(name, value, 0)
+            check_whole(name, value, 0)
             given[name] = int(value)
     return Selection(**given)
 
@@ -266,9 +256,7 @@ def _parse_size(size: tuple[int, int] | str | None) -> tuple[int, int]:
     sides: Any = size
     if isinstance(size, str) and (match := re.fullmatch(r"(\d{1,9})[xX](\d{1,9})", size.strip())):
         sides = [int(side) for side in match.groups()]
-    if not (
-        isinstance(sides, tuple | list) and len(sides) == 2 and all(_is_whole_number(s, 1) for s in sides)
-    ):
+    if not (isinstance(sides, tuple | list) and len(sides) == 2 and all(is_whole(s, 1) for s in sides)):
         raise SettingsError(f"size must be width x height, such as 1920x1080, not {size!r}")
     width, height = map(int, sides)
     check_frame_size(height, width)
@@ -337,15 +325,6 @@ def _is_path(source: object) -> bool:
 
 def _is_path_list(source: object) -> bool:
     return isinstance(source, list | tuple) and len(source) > 0 and all(map(_is_path, source))
-
-
-def _is_whole_number(value: object, lowest: int) -> bool:
-    return isinstance(value, int | np.integer) and not isinstance(value, bool) and int(value) >= lowest
-
-
-def _check_whole_number(name: str, value: int | None, lowest: int) -> None:
-    if value is not None and not _is_whole_number(value, lowest):
-        raise SettingsError(f"{name} must be a whole number from {lowest}, not {value!r}")
 
 
 @contextmanager

@@ -51,6 +51,11 @@ def camera_motion(field: MotionField) -> Camera:
     """The camera's motion between a frame and its nearest reference, from the field alone.
 
     It is only as fine as the vectors, so search with `subpel=4`, or use `Step.camera`.
+
+    Example:
+        >>> before = np.random.default_rng(0).integers(0, 256, (96, 128), np.uint8)
+        >>> round(bm.camera_motion(bm.estimate(np.roll(before, 3, axis=1), before)).dx, 1)
+        3.0
     """
     return fit_camera(checked_field(field)[0])
 

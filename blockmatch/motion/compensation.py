@@ -34,15 +34,15 @@ def predict_plane(
     references: Sequence[PreparedFrame], field: MotionField, subpel: int | None = None
 ) -> np.ndarray:
     """Predict luma, or a chroma plane of any subsampling, from a field that suits these references."""
-    settings, first = field.settings, references[0]
+    grid, first = field.grid, references[0]
     shrinks = [round(whole / part) for whole, part in zip(field.frame_shape, first.luma.shape, strict=True)]
     down, across = (
-        _axis(extent, settings.block, settings.overlap, shrink)
+        _axis(extent, grid.block, grid.overlap, shrink)
         for extent, shrink in zip(field.frame_shape, shrinks, strict=True)
     )
-    subpel = min(4, (subpel or settings.subpel) * max(shrinks))
+    subpel = min(4, (subpel or field.settings.subpel) * max(shrinks))
     out = np.empty_like(first.luma)
-    if len(references) == 1 and field.mix is None and not settings.overlap:
+    if len(references) == 1 and field.mix is None and not grid.overlap:
         copy_blocks(first.source(subpel), down, across, field.vectors, out.reshape(-1))
         return out
     layers = [(field.vectors, field.references)]

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,13 +11,14 @@ from blockmatch.errors import InputError, SettingsError
 from blockmatch.motion.compensation import predict_plane
 from blockmatch.motion.quality import mean_squared_error, psnr_of_error, structural_similarity
 from blockmatch.search.capacity import frames_at_once
-from blockmatch.search.field import MotionField, checked_field
+from blockmatch.search.field import MotionField, checked_field, hand_out
 from blockmatch.search.job import Context
 from blockmatch.search.prepared import PreparedFrame
-from blockmatch.search.stages import check_shape, find_field, is_trained, train_model
-from blockmatch.settings import MAX_REFS, Settings, resolve_settings
+from blockmatch.search.stages import find_field, is_trained, train_model
+from blockmatch.settings import MAX_REFS, SearchOptions, Settings, resolve_settings
 from blockmatch.util.luma import as_luma, as_picture, as_samples, check_bit_depth
 from blockmatch.util.mapping import SampleMapping, needs_mapping, range_of
+from blockmatch.util.signatures import spelled_out
 
 References = ArrayLike | Sequence[ArrayLike]
 
@@ -80,21 +81,33 @@ def _size(shape: tuple[int, ...]) -> str:
     return f"{shape[1]}x{shape[0]}"
 
 
+@spelled_out
 def estimate(
-    current: ArrayLike, reference: References, *, preset: str | Settings | None = None,
-    bit_depth: int | None = None, model: Any = None, **settings: Any,
+    current: ArrayLike, reference: References, *, bit_depth: int | None = None, model: Any = None,
+    **settings: Unpack[SearchOptions],
 ) -> MotionField:  # fmt: skip
-    """Find each block of `current` in `reference`: one frame, or a list of up to 16, nearest first.
+    """Find each block of `current` in `reference`.
 
-    Frames are grey (H, W) or RGB (H, W, 3), of any real type and range. With `direction="both"`
-    the list holds the previous frames and then as many next frames. `model` comes from `train`.
-    Other keywords are the fields of `Settings`, and override the preset.
+    Args:
+        current: A grey (H, W) or RGB (H, W, 3) frame, of any real type and range.
+        reference: One such frame, or a list of up to 16, nearest first. With `direction="both"` the list
+            holds the previous frames and then as many next frames.
+        bit_depth: The bits in use in uint16 samples.
+        model: From `train`, for an index method. By default it is trained on the nearest reference.
+        settings: The fields of `Settings`, which override the `preset`.
+
+    Returns:
+        A field whose `vectors` are (rows, cols, 2): `current[y, x] ≈ reference[y + dy, x + dx]`, in pixels.
+
+    Example:
+        >>> before = np.random.default_rng(0).integers(0, 256, (64, 96), np.uint8)
+        >>> bm.estimate(np.roll(before, 3, axis=1), before, method="exact").vectors[1, 1].tolist()
+        [-3.0, 0.0]
     """
-    chosen = resolve_settings(preset, **settings)
+    chosen = resolve_settings(**settings)
     frames, mapping = as_levels([current, *_listed(reference)], bit_depth)
     (luma, *others), depth = matching_lumas(frames, bit_depth)
     chosen, previous = _for_references(chosen, len(others))
-    check_shape(chosen, *luma.shape)
     if luma.size * len(others) > _SMALL_JOB or chosen.is_srs:
         frames_at_once([chosen], luma.shape, depth, len(others), 1)
     references = [PreparedFrame(other, depth, chosen.block) for other in others]
@@ -104,7 +117,26 @@ def estimate(
         raise SettingsError(f"the {chosen.method} method takes no model")
     context = Context(chosen.threads, model)
     field = find_field(PreparedFrame(luma, depth, chosen.block), references, chosen, context, previous)
-    return field if mapping is None or mapping.is_plain else MappedField(**vars(field), mapping=mapping)
+    if mapping is not None and not mapping.is_plain:
+        field = MappedField(**vars(field), mapping=mapping)
+    hand_out(field)
+    return field
+
+
+@spelled_out
+def estimate_each(
+    current: ArrayLike, references: References, *, bit_depth: int | None = None, model: Any = None,
+    **settings: Unpack[SearchOptions],
+) -> list[MotionField]:  # fmt: skip
+    """Like `estimate`, but a field for each reference, with its own costs, in place of the best of them.
+
+    Example:
+        >>> frame = np.random.default_rng(0).integers(0, 256, (64, 96), np.uint8)
+        >>> [int(field.costs.max()) for field in bm.estimate_each(frame, [frame, frame ^ 1], radius=2)]
+        [0, 256]
+    """
+    (current, *others), _ = as_levels([current, *_listed(references)], bit_depth)
+    return [estimate(current, other, bit_depth=bit_depth, model=model, **settings) for other in others]
 
 
 def _for_references(settings: Settings, count: int) -> tuple[Settings, int | None]:
@@ -124,13 +156,18 @@ def _for_references(settings: Settings, count: int) -> tuple[Settings, int | Non
     return settings, refs if is_two_sided else None
 
 
-def train(
-    frame: ArrayLike, *, preset: str | Settings | None = None, bit_depth: int | None = None, **settings: Any
-) -> Any:
-    """Fit an index method's model on one frame, for `estimate(model=...)`. None for other methods."""
-    chosen = resolve_settings(preset, **settings)
+@spelled_out
+def train(frame: ArrayLike, *, bit_depth: int | None = None, **settings: Unpack[SearchOptions]) -> Any:
+    """Fit an index method's model on one (H, W) or (H, W, 3) frame. It is None for other methods.
+
+    Example:
+        >>> frame = np.random.default_rng(0).integers(0, 256, (32, 48), np.uint8)
+        >>> model = bm.train(frame, method="pca")
+        >>> bm.estimate(frame, frame, method="pca", model=model).vectors.shape
+        (2, 3, 2)
+    """
+    chosen = resolve_settings(**settings)
     (luma,), depth = matching_lumas([frame], bit_depth)
-    check_shape(chosen, *luma.shape)
     return train_model(PreparedFrame(luma, depth, chosen.block), chosen)
 
 
@@ -139,6 +176,11 @@ def compensate(reference: References, field: MotionField, *, colour: bool = Fals
 
     With `colour`, RGB references give an RGB prediction, each channel moved by the luma's vectors.
     Floats in 0..1 give levels, such as uint16. Other samples give their own type and units.
+
+    Example:
+        >>> frame = np.random.default_rng(0).integers(0, 256, (32, 48, 3), np.uint8)
+        >>> bm.compensate(frame, bm.estimate(frame, frame), colour=True).shape
+        (32, 48, 3)
     """
     was_mapped = isinstance(field, MappedField)
     field, references, subpel = checked_field(field)
@@ -154,9 +196,7 @@ def compensate(reference: References, field: MotionField, *, colour: bool = Fals
             raise InputError(
                 f"the field is for {_size(field.frame_shape)} frames, not {_size(lumas[0].shape)}"
             )
-        return predict_plane(
-            [PreparedFrame(luma, depth, field.settings.block) for luma in lumas], field, subpel
-        )
+        return predict_plane([PreparedFrame(luma, depth, field.grid.block) for luma in lumas], field, subpel)
 
     # Without a depth, floats fill all 16 bits, so that whole numbers too are interpolated finely.
     are_floats = np.asarray(frames[0]).dtype.kind == "f"
@@ -175,12 +215,22 @@ def compensate(reference: References, field: MotionField, *, colour: bool = Fals
 
 
 def psnr(a: ArrayLike, b: ArrayLike, bit_depth: int | None = None) -> float:
-    """The luma PSNR of two frames in dB; infinity if they are equal. The peak is `2**bit_depth - 1`."""
+    """The luma PSNR of two frames in dB; infinity if they are equal. The peak is `2**bit_depth - 1`.
+
+    Example:
+        >>> round(bm.psnr(np.full((8, 8), 100, np.uint8), np.full((8, 8), 101, np.uint8)), 2)
+        48.13
+    """
     (first, second), depth = matching_lumas([a, b], bit_depth)
     return psnr_of_error(mean_squared_error(first, second), depth)
 
 
 def ssim(a: ArrayLike, b: ArrayLike, bit_depth: int | None = None) -> float:
-    """The luma SSIM of two frames."""
+    """The luma SSIM of two frames, (H, W) or (H, W, 3): 1 if they are equal.
+
+    Example:
+        >>> round(bm.ssim(np.eye(16), np.eye(16)), 6)
+        1.0
+    """
     (first, second), depth = matching_lumas([a, b], bit_depth)
     return structural_similarity(first, second, depth)

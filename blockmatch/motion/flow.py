@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockmatch.errors import LimitError
 from blockmatch.kernels.core.floats import LANES
 from blockmatch.kernels.flow.patches import SIDE, Views, agreeing_vectors, match_patches, spread_patches
 from blockmatch.kernels.flow.pyramid import (
@@ -23,7 +22,7 @@ from blockmatch.kernels.flow.variational import RING_LINES, RING_ROWS, refine_fl
 from blockmatch.search.field import MotionField
 from blockmatch.search.prepared import read_only_flat
 from blockmatch.util.buffers import aligned_empty
-from blockmatch.util.memory import available_bytes
+from blockmatch.util.memory import check_memory
 
 
 class _Effort(NamedTuple):
@@ -39,8 +38,7 @@ _SMALL_LEVEL = 128 * 128  # pixels; so few get the most effort
 _SHORTEST_SIDE = 12
 _SEEDED_LEVELS = 3  # above these, a patch covers many blocks
 _COMMON_SHARE = 0.25
-_BYTES_PER_PIXEL = 32
-_NEGLIGIBLE_PIXELS = 2**22
+FLOW_BYTES_PER_PIXEL = 32
 NO_SEEDS = np.full((1, 1, 2), np.nan, np.float32)
 
 
@@ -51,14 +49,16 @@ def flow_from_field(field: MotionField, current: np.ndarray, reference: np.ndarr
     """
     seeds = np.empty_like(field.vectors)
     agreeing_vectors(field.vectors, seeds)
-    return grow_flow(current, reference, field.settings.reach(*current.shape), seeds, field.settings.step)
+    return grow_flow(current, reference, field.settings.reach(*current.shape), seeds, field.grid.spacing)
 
 
 def grow_flow(
-    first: np.ndarray, second: np.ndarray, reach: int, seeds: np.ndarray = NO_SEEDS, seed_step: int = 1
+    first: np.ndarray, second: np.ndarray, reach: int, seeds: np.ndarray = NO_SEEDS, seed_spacing: int = 1
 ) -> np.ndarray:
     """The flow between two lumas of one shape, offered the block vectors `seeds`."""
-    _check_memory(*first.shape)
+    height, width = first.shape
+    pixels = (height + 2 * MARGIN) * (width + 2 * MARGIN)
+    check_memory(pixels * FLOW_BYTES_PER_PIXEL, f"the flow of {width}x{height} frames")
     levels = _pyramid(first, second)
     ring = aligned_empty(RING_ROWS * RING_LINES * levels[0].shape.pitch, np.float32)
     levels[-1].u[:], levels[-1].v[:] = _common_vector(seeds) / 2 ** (len(levels) - 1)
@@ -72,7 +72,7 @@ def grow_flow(
         effort = _EFFORTS[-1 if is_small else min(level, len(_EFFORTS) - 1)]
         if effort.passes:
             offered = (seeds if level < _SEEDED_LEVELS else NO_SEEDS) / 2**level
-            _vote(views, effort, offered, seed_step / 2**level)
+            _vote(views, effort, offered, seed_spacing / 2**level)
         for _ in range(effort.warps):
             refine_flow(views, effort.smoothness, effort.sweeps, ring)
     flow = np.empty((*first.shape, 2), np.float32)
@@ -87,15 +87,6 @@ def _common_vector(seeds: np.ndarray) -> np.ndarray:
     middle = np.sort(known, axis=0)[len(known) // 2] if len(known) else np.zeros(2)
     alike = np.hypot(*(known - middle).T) <= np.hypot(*middle) / 4
     return middle * (alike.sum() >= _COMMON_SHARE * len(sample))
-
-
-def _check_memory(height: int, width: int) -> None:
-    pixels = (height + 2 * MARGIN) * (width + 2 * MARGIN)
-    if pixels > _NEGLIGIBLE_PIXELS and (needed := pixels * _BYTES_PER_PIXEL) > (free := available_bytes()):
-        raise LimitError(
-            f"the flow of {width}x{height} frames needs {needed / 1e9:.2f} GB of memory "
-            f"and {free / 1e9:.2f} GB is free"
-        )
 
 
 def empty_views(height: int, width: int) -> Views:
@@ -129,9 +120,9 @@ def _range(*lumas: np.ndarray) -> tuple[float, float]:
     return darkest, max(brightest - darkest, whole / 64, 1)
 
 
-def _vote(views: Views, effort: _Effort, seeds: np.ndarray, seed_step: float) -> None:
+def _vote(views: Views, effort: _Effort, seeds: np.ndarray, seed_spacing: float) -> None:
     rows, cols = (max(0, -(-(side - SIDE) // effort.stride)) + 1 for side in views.shape[1::-1])
     patches = np.empty((rows, cols, 2), np.float32)
     for number in range(effort.passes):
-        match_patches(views, effort.stride, seeds, seed_step, number > 0, patches)
+        match_patches(views, effort.stride, seeds, seed_spacing, number > 0, patches)
     spread_patches(views, effort.stride, patches, aligned_empty(len(views.u), np.float32))

@@ -32,7 +32,7 @@ def carry_on(field: MotionField) -> MotionField:
 def _sources(field: MotionField) -> tuple[np.ndarray, np.ndarray]:
     """The row and column of the block that will arrive at each place, found by tracing the vectors back."""
     rows, cols = field.costs.shape
-    across, down = np.rint(field.vectors / field.settings.step).astype(np.intp).transpose(2, 0, 1)
+    across, down = np.rint(field.vectors / field.grid.spacing).astype(np.intp).transpose(2, 0, 1)
     row, col = np.indices((rows, cols))
     source = row, col
     for _ in range(_TRACING_ROUNDS):

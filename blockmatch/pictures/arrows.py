@@ -21,7 +21,6 @@ _COLOURS = np.rint(255 * (0.3 + 0.7 * HUES)).tolist()
 def draw_arrows(
     picture: np.ndarray,
     moving: ScreenMotion,
-    centres: np.ndarray,
     scale: float | None,
     ink: tuple[int, int, int] | None = None,
 ) -> None:
@@ -34,7 +33,7 @@ def draw_arrows(
     motion, speeds = moving.motion.reshape(-1, 2)[chosen], moving.speeds.ravel()[chosen]
     lengths = spacing * np.sqrt(speeds / (scale or side / 60)).clip(0.4, 1.25)
     shapes = _arrow_shapes(lengths, spacing) * ((motion[:, 0] + 1j * motion[:, 1]) / speeds)[:, None]
-    points = np.stack([shapes.real, shapes.imag], axis=-1) + centres.reshape(-1, 1, 2)[chosen]
+    points = np.stack([shapes.real, shapes.imag], axis=-1) + moving.centres.reshape(-1, 1, 2)[chosen]
     # The picture may be an enlarged or reduced one.
     points = (points + 0.5) * (picture.shape[1] / moving.frame_shape[1]) - 0.5
     corners = np.rint(points * (1 << _FRACTION_BITS)).astype(np.int32)

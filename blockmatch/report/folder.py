@@ -9,7 +9,7 @@ from typing import Any
 from blockmatch.errors import OutputError
 from blockmatch.io.write.csv_file import CsvFile
 from blockmatch.io.write.safe_write import SafeOutput
-from blockmatch.stream.tally import without_infinities
+from blockmatch.stream.totals import without_infinities
 from blockmatch.sweeping.journal import JOURNAL_NAME, Journal
 
 OUTPUT_NAMES = ("results.csv", "results.json", "report.html")

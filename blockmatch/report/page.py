@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from blockmatch.report.charts import Chart, Point, Scale, Series
-from blockmatch.sweeping.findings import Advice, Effect, advise, combine, effects, pareto_front
+from blockmatch.sweeping.findings import Advice, Effect, advise, combine, effects, pareto_front, showcase
 from blockmatch.sweeping.grid import spell
 from blockmatch.sweeping.machine import describe_versions
 from blockmatch.sweeping.results import ClipResults, Entry, Row
@@ -140,17 +140,6 @@ class View:
         return Chart(
             "PSNR per frame", Scale("Frame", frames, least_span=4), Scale("PSNR dB", psnrs), series, 1140, 320
         )
-
-
-def showcase(entries: Sequence[Entry], clip: ClipResults) -> list[Entry]:
-    """The few searches worth a curve and pictures: the best baseline, its recommendations and its worst."""
-    ran = [entry for entry in entries if entry.settings in clip.rows]
-    if not (advice := advise(ran, combine([clip]))):
-        return ran
-    family = [entry for entry in ran if entry.baseline == advice[0].baseline.settings]
-    worst = min(family, key=lambda entry: clip.rows[entry.settings]["psnr"])
-    wanted = [advice[0].baseline, *(pick.entry for pick in advice[0].picks), worst]
-    return list({entry.settings: entry for entry in wanted}.values())
 
 
 def _kind_of(entry: Entry) -> str:

@@ -8,13 +8,12 @@ import numpy as np
 
 from blockmatch.ann.arrays import chunks, sample_rows, squared_norms
 from blockmatch.ann.blas import serial_blas
-from blockmatch.ann.checks import check_whole
-from blockmatch.errors import SettingsError
+from blockmatch.checks import check_number, check_whole
 from blockmatch.kernels.vectors.pursuit import Budget, pursue
 from blockmatch.motion.quality import mean_squared_error, psnr_of_error
 from blockmatch.search.sparse import squared_errors
 from blockmatch.stream.step import Step
-from blockmatch.stream.tally import Tally, gap_in_db
+from blockmatch.stream.totals import Score, Totals, gap_in_db
 from blockmatch.util.extras import import_extra
 
 PATCH = 8
@@ -50,8 +49,7 @@ class ResidualCoder:
     def __init__(self, atoms: int = 4, *, quantizer: float = 12, learn: bool = True, seed: int = 0) -> None:
         check_whole("residual atoms", atoms or 0, 1, MAX_ATOMS)
         check_whole("seed", seed, 0)
-        if not (isinstance(quantizer, int | float) and 0.1 <= quantizer <= 1000):
-            raise SettingsError(f"quantizer must be a number from 0.1 to 1000, not {quantizer!r}")
+        check_number("quantizer", quantizer or 0, 0.1, 1000)
         self.atoms, self.quantizer = int(atoms), float(quantizer)
         self.dictionary = cosine_atoms().astype(np.float32)
         self._random, self._learner = np.random.default_rng(seed), None
@@ -60,7 +58,7 @@ class ResidualCoder:
                 _LEARNT_ATOMS, alpha=_LASSO_PENALTY, fit_algorithm="cd", transform_max_iter=50,
                 random_state=int(self._random.integers(2**31)),
             )  # fmt: skip
-        self._predicted, self._coded = Tally("prediction"), Tally("residual")
+        self._predicted, self._coded = Totals(), Totals()
 
     def add(self, step: Step) -> CodedFrame:
         """Code one frame, then learn from it."""
@@ -86,9 +84,8 @@ class ResidualCoder:
         self._learn(residuals[busy])
         picture = _picture(decoded, height, width).astype(step.frame.dtype)
         error = mean_squared_error(step.frame, picture)
-        self._predicted.add_error(step.mse, depth)
-        self._coded.add_error(error, depth)
-        self._coded.bits_per_pixel += bits / picture.size
+        self._predicted.add(Score(step.index, depth, step.mse))
+        self._coded.add(Score(step.index, depth, error, vector_bits=bits / picture.size))
         psnr = psnr_of_error(error, depth)
         return CodedFrame(picture, psnr, gap_in_db(step.psnr, psnr), bits / picture.size)
 
@@ -100,7 +97,7 @@ class ResidualCoder:
             "frames": coded.frames,
             "psnr": coded.psnr if coded.frames else None,
             "gain": gap_in_db(self._predicted.psnr, coded.psnr) if coded.frames else None,
-            "bits_per_pixel": coded.bits_per_pixel / coded.frames if coded.frames else None,
+            "bits_per_pixel": coded.means.vector_bits if coded.frames else None,
         }
 
     def _learn(self, residuals: np.ndarray) -> None:

@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 
 from blockmatch.errors import SettingsError
 from blockmatch.motion.quality import psnr_of_error, structural_similarity
+from blockmatch.stream.matching import Search
 from blockmatch.stream.run import Run
 from blockmatch.stream.step import Step
-from blockmatch.stream.tally import Tally, gap_in_db
+from blockmatch.stream.totals import Score, Totals, gap_in_db
 from blockmatch.version import __version__
 
 _CAMERA_COLUMNS = ("dx", "dy", "rotation", "zoom", "residual", "support")
+_SSIM_BYTES, _CAMERA_BYTES, _FOREGROUND_BYTES, _RESIDUAL_BYTES = 12, 4, 80, 32
 
 
 @dataclass(frozen=True)
@@ -23,47 +25,54 @@ class Extras:
     foreground: bool = False
     residual_atoms: int | None = None
 
+    @property
+    def bytes_per_pixel(self) -> int:
+        """What they take for a frame, at their peak."""
+        return max(
+            _SSIM_BYTES * self.ssim,
+            _CAMERA_BYTES * self.camera,
+            _FOREGROUND_BYTES * self.foreground,
+            _RESIDUAL_BYTES * bool(self.residual_atoms),
+        )
+
 
 class Scored(NamedTuple):
     steps: Sequence[Step]
     row: dict[str, Any]
-    ssims: list[float]
+    scores: list[Score]  # of each step, and then of no motion
 
 
 class Summary:
     """Totals for a run's method, its baseline if it has one, and no motion."""
 
-    def __init__(self, run: Run, extras: Extras, keeps_rows: bool = False) -> None:
-        self._run, self._extras = run, extras
-        self._tallies = [*(Tally(settings.method) for settings in run.compared), Tally("none")]
-        self._ssim_totals = [0.0] * len(self._tallies)
+    def __init__(self, run: Run, search: Search, extras: Extras, keeps_rows: bool = False) -> None:
+        self._run, self._search, self._extras = run, search, extras
+        self._totals = [Totals() for _ in range(len(search.compared) + 1)]
         self._cuts: list[int] = []
         self._rows: list[dict[str, Any]] | None = [] if keeps_rows else None
         self._coder = None
         if extras.residual_atoms is not None:
             from blockmatch.report.residual import ResidualCoder
 
-            if run.compared[0].forecast:
+            if search.compared[0].forecast:
                 raise SettingsError("a forecast never sees the real frame, so it has no residual to code")
-            self._coder = ResidualCoder(extras.residual_atoms, seed=run.compared[0].seed)
+            self._coder = ResidualCoder(extras.residual_atoms, seed=search.compared[0].seed)
 
     def score(self, steps: Sequence[Step]) -> Scored:
         """The heavy part of `add`, for a worker thread."""
-        first, ssims = steps[0], []
+        first, exact_costs = steps[0], steps[1].field.costs if len(steps) > 1 else None
+        scores = [Score.of(step, exact_costs, first.still_mse) for step in steps]
+        scores.append(scores[0].without_motion())
         if self._extras.ssim:
-            still = structural_similarity(*first.lumas, first.bit_depth)
-            ssims = [*(step.ssim for step in steps), still]
-        return Scored(steps, _frame_row(steps, self._extras), ssims)
+            ssims = *(step.ssim for step in steps), structural_similarity(*first.lumas, first.bit_depth)
+            scores = [score._replace(ssim=ssim) for score, ssim in zip(scores, ssims, strict=True)]
+        return Scored(steps, _frame_row(steps, self._extras), scores)
 
     def add(self, scored: Scored) -> dict[str, Any]:
         """Take frames in order. Returns the frame's line of the CSV."""
-        steps, row, ssims = scored
-        first = steps[0]
-        for tally, step in zip(self._tallies, steps, strict=False):
-            tally.add(step)
-        self._tallies[-1].add_error(first.still_mse, first.bit_depth)
-        for number, value in enumerate(ssims):
-            self._ssim_totals[number] += value
+        (first, *_), row, scores = scored
+        for totals, score in zip(self._totals, scores, strict=True):
+            totals.add(score)
         if first.cut:  # listed by the first frame of the new scene
             self._cuts.append(
                 first.reference_frames[0] if first.field.settings.direction == "next" else first.index
@@ -76,33 +85,38 @@ class Summary:
         return row
 
     def _results(self) -> list[dict[str, Any]]:
-        run, frames = self._run, self._tallies[-1].frames
-        results = [tally.as_dict() for tally in self._tallies] if frames else []
-        for result, ssim, training in zip(
-            results, self._ssim_totals, [*run.training_seconds, 0], strict=False
-        ):
-            result["ms_per_frame"] += 1000 * training / frames
-            if len(run.compared) > 1:
-                result["gap"] = gap_in_db(result["psnr"], results[1]["psnr"])
+        search, results = self._search, []
+        methods, trainings = (
+            [*(each.method for each in search.compared), "none"],
+            [*search.training_seconds, 0],
+        )
+        for totals, method, training in zip(self._totals, methods, trainings, strict=True):
+            results.append(result := {"method": method, **totals.as_dict(training)})
+            if len(search.compared) > 1:
+                result["gap"] = gap_in_db(totals.psnr, self._totals[1].psnr)
             if self._extras.ssim:
-                result["ssim"] = ssim / frames
+                result["ssim"] = totals.means.ssim
         return results
 
     def as_dict(self) -> dict[str, Any]:
-        run, settings = self._run, self._run.compared[0]
-        size = run.segments[0]._asdict() if run.segments else {}
+        run, settings, frames = self._run, self._search.compared[0], self._totals[0].frames
+        size = run.info.segments[0]._asdict() if run.info.segments else {}
         summary = {
             "input": {
                 "name": run.clip.name,
-                "frames": run.frames_read,
+                "frames": run.info.frames_read,
                 **size,
-                "segments": [segment._asdict() for segment in run.segments],
-                "problems": list(run.clip.problems),
+                "segments": [segment._asdict() for segment in run.info.segments],
+                "problems": run.problems,
+                "notes": run.notes,
+                "largest_sample": run.info.largest_sample,
+                "mapping": (mapping := run.clip.mapping)
+                and {"offset": mapping.offset, "scale": mapping.scale},
             },
             "settings": settings.as_dict(),
             "kind": "forecast" if settings.forecast else "prediction",
-            "predicted_frames": self._tallies[-1].frames,
-            "results": self._results(),
+            "predicted_frames": frames,
+            "results": self._results() if frames else [],
             "cuts": self._cuts,
             "version": __version__,
         }

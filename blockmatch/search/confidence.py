@@ -4,34 +4,35 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from blockmatch.costs import COSTS
 from blockmatch.kernels.block.confidence import LONGEST_SHIFT, rival_costs
 from blockmatch.kernels.block.window import COST
 from blockmatch.kernels.core.variant import Variant
 from blockmatch.kernels.picture.planes import Source
+from blockmatch.search.grid import Grid
 from blockmatch.settings import Settings
 
 TRUSTED = 0.25  # from here up, about nine vectors in ten are right to a pixel
 
-_TO_SQUARED_ERROR = {"ssd": 1, "fractional": 4}
 # A shift along a straight edge costs this little beside one across it, even if it misses the edge's angle.
 _EDGE_TO_TEXTURE = 0.03, 0.12
 
 
 def confidence_of(
     variant: Variant, sources: Sequence[Source], matches: np.ndarray, chosen: np.ndarray,
-    settings: Settings, shape: tuple[int, int], unit_cost: float,
+    settings: Settings, grid: Grid, unit_cost: float,
 ) -> np.ndarray:  # fmt: skip
     """The margin by which each match beats its look-alikes; `unit_cost` keeps faint texture from counting."""
-    rivals, steepest = np.empty((2, *chosen.shape))
+    (rivals, steepest), shape = np.empty((2, *grid.shape)), grid.frame_shape
     # A pattern that repeats less often than the window is wide leaves no doubt.
     longest = min(LONGEST_SHIFT, 2 * settings.reach(*shape))
     for number, source in enumerate(sources):
         rival_costs(
-            variant, source, shape[1], shape[0], settings.step, settings.subpel, longest,
+            variant, source, shape[1], shape[0], grid.spacing, settings.subpel, longest,
             matches, chosen == number, rivals, steepest,
         )  # fmt: skip
     # As multiples of the squared error, so that every cost gives the same scale.
-    power = _TO_SQUARED_ERROR.get(settings.cost, 2)
+    power = 2 / COSTS[settings.cost].power
     rivals, steepest, costs = ((each / unit_cost) ** power for each in (rivals, steepest, matches[..., COST]))
     margin = np.maximum(rivals - costs, 0) / (rivals + costs + 1)
     roundness = np.interp(rivals / (steepest + 1), _EDGE_TO_TEXTURE, (0, 1))

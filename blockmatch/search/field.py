@@ -1,12 +1,17 @@
 """The result of a search."""
 
-from collections.abc import Callable
+import weakref
+from collections import deque
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from blockmatch.errors import InputError
+from blockmatch.pictures.screen_motion import ScreenMotion
+from blockmatch.search.confidence import TRUSTED
+from blockmatch.search.grid import Grid
 from blockmatch.search.job import Work
 from blockmatch.settings import Settings
 
@@ -28,18 +33,19 @@ class MotionField:
     costs: np.ndarray  # (rows, cols), without any penalty: int64, or float64 for fractional and dtw
     references: np.ndarray  # (rows, cols) int32: an index into the list of references
     settings: Settings
-    frame_shape: tuple[int, int]
+    grid: Grid
     bit_depth: int
     confidence_source: np.ndarray | Callable[[], np.ndarray]
     mix: Mix | None = None
     work: Work = field(default_factory=Work)
 
     @property
-    def confidence(self) -> np.ndarray:
-        """(rows, cols) float32 from 0 to 1: low on flat, ambiguous or unmatched blocks.
+    def frame_shape(self) -> tuple[int, int]:
+        return self.grid.frame_shape
 
-        It is worked out on first use, and until then the field holds a copy of its references.
-        """
+    @property
+    def confidence(self) -> np.ndarray:
+        """(rows, cols) float32 from 0 to 1: low on flat, ambiguous or unmatched blocks."""
         if callable(source := self.confidence_source):
             source = self.confidence_source = source()
         return source
@@ -50,24 +56,51 @@ class MotionField:
 
     def centres(self) -> np.ndarray:
         """(rows, cols, 2) float32: x and y of the middle of each matched block, pixel centres being whole."""
-        block, step = self.settings.block, self.settings.step
-        y, x = (
-            np.minimum(np.arange(0, extent, step), extent - block) + (block - 1) / 2
-            for extent in self.frame_shape
+        return self.grid.centres()
+
+    def on_screen(self, reference_offsets: Sequence[int] | None = None) -> ScreenMotion:
+        """`reference_offsets` count frames from this one to each reference: by default, neighbours."""
+        settings, trusted = self.settings, self.confidence >= TRUSTED
+        geometry = self.centres(), self.grid.spacing, self.frame_shape
+        if settings.fixed_frame is not None:
+            return ScreenMotion(-self.vectors, trusted, *geometry, "px")
+        if reference_offsets is None:
+            offsets = (self.references + 1) * (1 if settings.direction == "next" else -1)
+        else:
+            offsets = np.asarray(reference_offsets)[self.references]
+        if settings.long_term:  # a match with a frame from long ago says nothing of present motion
+            trusted &= abs(offsets) <= settings.refs
+        return ScreenMotion(
+            self.vectors / offsets[..., None].astype(np.float32), trusted, *geometry, "px/frame"
         )
-        return np.stack(np.meshgrid(x, y), axis=-1).astype(np.float32)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"confidence_source": self.confidence}
 
     def _repr_png_(self) -> bytes:
-        from blockmatch.drawing.styles import notebook_png
+        from blockmatch.pictures.blocks import notebook_png
 
-        return notebook_png(self)
+        return notebook_png(checked_field(self)[0].on_screen())
 
     def __repr__(self) -> str:
         (rows, cols), (height, width) = self.costs.shape, self.frame_shape
         return f"<MotionField: {rows} rows of {cols} blocks over {width}x{height}, by {self.settings.method}>"
+
+
+_handed_out: deque[tuple[weakref.ref[MotionField], weakref.ref[Any] | None]] = deque()
+
+
+def hand_out(motion: MotionField, holder: object = None) -> None:
+    """Note a field on its way to a user, so that one that is kept soon holds only its own data.
+
+    Confidence takes longer than a fast search, so it waits, with the references, until it is asked for or
+    the field proves to outlive the next two. A `holder` that lives on keeps those frames anyway.
+    """
+    _handed_out.append((weakref.ref(motion), None if holder is None else weakref.ref(holder)))
+    if len(_handed_out) > 2:
+        older, its_holder = _handed_out.popleft()
+        if (kept := older()) is not None and not (its_holder and its_holder()):
+            kept.confidence_source = kept.confidence
 
 
 def checked_field(motion: MotionField) -> tuple[MotionField, int, int]:
@@ -77,7 +110,7 @@ def checked_field(motion: MotionField) -> tuple[MotionField, int, int]:
     """
     if not isinstance(motion, MotionField):
         raise InputError(f"expected a MotionField, not {type(motion).__name__}")
-    grid = motion.settings.grid(*motion.frame_shape)
+    grid = motion.grid.shape
 
     def checked(name: str, array: np.ndarray, shape: tuple[int, ...], dtype: type) -> np.ndarray:
         array = np.asarray(array)

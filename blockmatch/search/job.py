@@ -1,5 +1,6 @@
 """What a search method is handed: one frame, one reference, and the means to share out and count its work."""
 
+import operator
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -8,12 +9,14 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from blockmatch.kernels.block.cost import VECTOR_COSTS
-from blockmatch.kernels.block.window import COST_UNITS, Pair
+from blockmatch.costs import COSTS
+from blockmatch.kernels.block.window import NO_COST, Pair
 from blockmatch.kernels.core.variant import NARROW_BITS, Variant, variant_for
 from blockmatch.kernels.search.full import scan_plainly
+from blockmatch.search.grid import Grid
 from blockmatch.search.prepared import PreparedFrame
 from blockmatch.settings import Settings
+from blockmatch.util.memory import usable_cores
 
 Part = TypeVar("Part")
 
@@ -28,6 +31,9 @@ class Work:
     comparisons: int = 0  # full block costs computed
     build_seconds: float = 0.0  # CPU time of the calling thread spent on indexes
     index_bytes: int = 0
+
+    def __add__(self, other: "Work") -> "Work":
+        return Work(*map(operator.add, vars(self).values(), vars(other).values()))
 
 
 class Context(NamedTuple):
@@ -46,17 +52,18 @@ class Job:
     """
 
     def __init__(
-        self, current: PreparedFrame, reference: PreparedFrame, settings: Settings,
-        bounds: np.ndarray, context: Context, work: Work,
+        self, current: PreparedFrame, reference: PreparedFrame, settings: Settings, grid: Grid,
+        context: Context, work: Work, bounds: np.ndarray | None = None,
     ) -> None:  # fmt: skip
-        self.current, self.reference, self.settings = current, reference, settings
-        self.bounds, self.context, self.work = bounds, context, work
+        self.current, self.reference, self.settings, self.grid = current, reference, settings, grid
+        self.context, self.work, self.cost = context, work, COSTS[settings.cost]
+        self.bounds = np.full(grid.shape, NO_COST) if bounds is None else bounds
         (low, high), (other_low, other_high) = current.extremes(), reference.extremes()
         self.low, self.high = min(low, other_low), max(high, other_high)
         self._pairs: dict[int, Pair] = {}
 
     def with_bounds(self, bounds: np.ndarray) -> "Job":
-        return Job(self.current, self.reference, self.settings, bounds, self.context, self.work)
+        return Job(self.current, self.reference, self.settings, self.grid, self.context, self.work, bounds)
 
     @property
     def extra_bits(self) -> int:
@@ -75,17 +82,13 @@ class Job:
             width, height = reference.width, reference.height
             pair = self._pairs[subpel] = Pair(
                 self.current.samples, reference.planes(subpel), width, height, reference.stride,
-                reference.origin, reference.phase_length, settings.step, settings.reach(height, width),
+                reference.origin, reference.phase_length, self.grid.spacing, settings.reach(height, width),
             )  # fmt: skip
         return pair
 
     def unit_cost(self) -> float:
         """The cost of being off by one 8-bit level on every pixel, the samples' range counting as 8 bits."""
-        cost, block = self.settings.cost, self.settings.block
-        level = 1 << self.extra_bits
-        terms = 1 if cost == "median" else block**1.5 if cost == "dtw" else block**2
-        power = 2 if cost == "ssd" else 0.5 if cost == "fractional" else 1
-        return terms * level**power * COST_UNITS.get(cost, 1)
+        return self.cost.of_error(1 << self.extra_bits, self.grid.block)
 
     def zero_matches(self) -> np.ndarray:
         return np.zeros((*self.bounds.shape, 3), np.int64)
@@ -104,7 +107,7 @@ class Job:
                 raise CancelledError
             return run(part)
 
-        threads = min(self.context.threads or self.settings.thread_count(), len(parts))
+        threads = min(self.context.threads or self.settings.threads or usable_cores(), len(parts))
         if threads <= 1:
             return [run_unless_cancelled(part) for part in parts]
         with ThreadPoolExecutor(threads) as pool:  # one per call, so none outlives a fork
@@ -117,7 +120,7 @@ class Job:
         """
         settings, blocks = self.settings, self.bounds.size
         effort = (candidates or settings.candidates(*self.current.luma.shape)) * max(256, settings.block**2)
-        effort *= 1 if settings.cost in VECTOR_COSTS else _ROBUST_COST_EFFORT
+        effort *= _ROBUST_COST_EFFORT if self.cost.is_robust else 1
         part = max(1, _PIXELS_PER_PART // effort)
         counts = self.share_out(lambda first: scan(first, min(first + part, blocks)), range(0, blocks, part))
         self.work.comparisons += sum(counts)

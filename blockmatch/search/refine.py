@@ -17,7 +17,7 @@ def _pull_weight(job: Job) -> int:
     """Straying a pixel from all four neighbours costs as much as `smoothness` more levels of error."""
     settings = job.settings
     weight = settings.smoothness * job.unit_cost() / (4 * settings.subpel)
-    weight *= _SSD_SLOPE if settings.cost == "ssd" else 1
+    weight *= _SSD_SLOPE if job.cost.is_euclidean else 1
     return min(round(weight * 2**PULL_BITS), 2**40)
 
 

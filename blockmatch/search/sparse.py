@@ -15,7 +15,7 @@ from blockmatch.search.refine import refine_matches
 
 POOL = 32  # the matches that a block chooses from
 # 256 levels, from -0.75 to just under 1.25: the 8 bits that a weight is counted as.
-WEIGHTS = Budget(step=1 / 128, lowest=-96, highest=159, least_gain=0.0, keeps_first=True)
+WEIGHTS = Budget(quantum=1 / 128, lowest=-96, highest=159, least_gain=0.0, keeps_first=True)
 
 
 def add_mix(field: MotionField, jobs: Sequence[Job]) -> None:
@@ -69,8 +69,7 @@ def _starts(own: np.ndarray, number: int, job: Job, bounds: np.ndarray) -> np.nd
     """Each block's match in one reference: its own, or a quick search's where another reference won."""
     starts, elsewhere = own[..., :REFERENCE].copy(), own[..., REFERENCE] != number
     if elsewhere.any():
-        settings = job.settings
-        unbounded = Job(job.current, job.reference, settings, bounds, job.context, job.work)
+        settings, unbounded = job.settings, job.with_bounds(bounds)
         found, chosen = predictive.search(unbounded), np.zeros(bounds.shape, np.int32)
         if settings.subpel > 1:
             refine_matches([unbounded], found, chosen, elsewhere & (bounds >= 0))
@@ -85,7 +84,7 @@ def _best_mixes(
     picks, levels = np.zeros((2, len(targets), most), np.int64)
     pursue(atoms, targets, WEIGHTS, picks, levels)
     picks[levels == 0] = 0
-    weights = (levels * WEIGHTS.step).astype(np.float32)
+    weights = (levels * WEIGHTS.quantum).astype(np.float32)
     # Sum and round just as compensation will, so that the verdict holds for the real prediction.
     mixed, rows = np.zeros_like(targets), np.arange(len(targets))
     for pick, weight in zip(picks.T, weights.T, strict=True):

@@ -5,109 +5,112 @@ import importlib
 import operator
 from collections.abc import Sequence
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from blockmatch.errors import InputError, LimitError
-from blockmatch.kernels.block.window import COST, COST_UNITS, NO_COST, split_matches
-from blockmatch.methods import METHODS
+from blockmatch.kernels.block.window import COST, NO_COST, split_matches
+from blockmatch.methods import method_named
 from blockmatch.search.confidence import confidence_of
 from blockmatch.search.field import Mix, MotionField
+from blockmatch.search.grid import Grid
 from blockmatch.search.job import Context, Job, Work
 from blockmatch.search.prepared import PreparedFrame
 from blockmatch.search.refine import refine_matches
 from blockmatch.settings import Settings
 
-MAX_SIDE = 2**15
+
+class Found(NamedTuple):
+    """One reference's whole-pixel vectors and costs, as its job's `search` returns them."""
+
+    job: Job
+    matches: np.ndarray
 
 
 @functools.cache
+def _module(name: str) -> ModuleType:
+    return importlib.import_module(f"blockmatch.search.methods.{name}")
+
+
 def method_module(method: str) -> ModuleType:
-    return importlib.import_module(f"blockmatch.search.{METHODS[method].module}")
-
-
-def check_shape(settings: Settings, height: int, width: int) -> None:
-    if min(height, width) < settings.block:
-        raise InputError(f"a {width}x{height} frame is too small for blocks of {settings.block} pixels")
-    if max(height, width) > MAX_SIDE:
-        raise LimitError(f"a {width}x{height} frame is too long; the limit is {MAX_SIDE} pixels a side")
+    return _module(method_named(method).module)
 
 
 def find_field(
-    current: PreparedFrame,
-    references: Sequence[PreparedFrame],
-    settings: Settings,
-    context: Context,
+    current: PreparedFrame, references: Sequence[PreparedFrame], settings: Settings, context: Context,
     previous: int | None = None,
-) -> MotionField:
-    """Match frames of one checked shape and depth.
+) -> MotionField:  # fmt: skip
+    """Match frames of one shape and depth, and keep each block's best reference.
 
-    With direction `both`, the first `previous` references are averaged with the rest.
+    With direction `both`, the best of the first `previous` references is averaged with the best of the rest.
     """
-    work = Work()
-    matches, chosen, jobs = _best_matches(current, references[:previous], settings, context, work)
-    vectors, costs = _vectors_and_costs(matches, settings)
-    shape, widest = current.luma.shape, max(jobs, key=operator.attrgetter("high"))
-    sources = [job.reference.source() for job in jobs]
-    confidence = functools.partial(
-        confidence_of, widest.variant(), sources, matches, chosen, settings, shape, jobs[0].unit_cost()
-    )
-    field = MotionField(vectors, costs, chosen, settings, shape, current.bit_depth, confidence, None, work)
+    found = search_each(current, references[:previous], settings, context)
+    field = best_field(found)
     if previous is not None:
-        further, further_chosen, _ = _best_matches(current, references[previous:], settings, context, work)
-        halves = np.full((2, *chosen.shape), 0.5, np.float32)
-        field.mix = Mix(
-            _vectors_and_costs(further, settings)[0][None], further_chosen[None] + previous, halves
+        average_in(
+            field, best_field(search_each(current, references[previous:], settings, context)), previous
         )
     if settings.mix > 1:
         from blockmatch.search.sparse import add_mix
 
-        add_mix(field, jobs)
+        add_mix(field, [each.job for each in found])
     return field
 
 
-def _best_matches(
-    current: PreparedFrame,
-    references: Sequence[PreparedFrame],
-    settings: Settings,
-    context: Context,
-    work: Work,
-) -> tuple[np.ndarray, np.ndarray, list[Job]]:
-    grid, search = settings.grid(current.height, current.width), method_module(settings.method).search
-    first = Job(current, references[0], settings, _no_bounds(grid), context, work)
+def search_each(
+    current: PreparedFrame, references: Sequence[PreparedFrame], settings: Settings, context: Context
+) -> list[Found]:
+    """Search the references in turn. A farther one is searched only for what beats the nearer ones."""
+    grid, search = Grid.of(settings, current.luma.shape), method_module(settings.method).search
+    job = Job(current, references[0], settings, grid, context, Work())
     if settings.skip_still:
         from blockmatch.search.still import moving_blocks
 
-        first.bounds = np.where(moving_blocks(first), NO_COST, -1)
-    matches, chosen, jobs = search(first), np.zeros(grid, np.int32), [first]
-    for number, reference in enumerate(references[1:], 1):
-        bounds = np.minimum(first.bounds, matches[..., COST] - 1)  # a farther reference must do better
-        jobs.append(Job(current, reference, settings, bounds, context, work))
-        found = search(jobs[-1])
-        wins = found[..., COST] <= bounds
-        matches[wins], chosen[wins] = found[wins], number
+        job.bounds = np.where(moving_blocks(job), NO_COST, -1)
+    found = [Found(job, search(job))]
+    for reference in references[1:]:
+        bounds = np.minimum(job.bounds, found[-1].matches[..., COST] - 1)
+        job = Job(current, reference, settings, grid, context, job.work, bounds)
+        found.append(Found(job, search(job)))
+    return found
+
+
+def best_field(found: Sequence[Found]) -> MotionField:
+    """Keep each block's best match, and refine it. This uses up the first reference's matches."""
+    (first, matches), jobs = found[0], [each.job for each in found]
+    settings, grid, chosen = first.settings, first.grid, np.zeros(first.bounds.shape, np.int32)
+    for number, (job, other) in enumerate(found[1:], 1):
+        wins = other[..., COST] <= job.bounds
+        matches[wins], chosen[wins] = other[wins], number
     if settings.subpel > 1 or settings.smoothness:
         refine_matches(jobs, matches, chosen, first.bounds >= 0)
-    return matches, chosen, jobs
+    vectors, whole = np.empty((*chosen.shape, 2), np.float32), np.empty(chosen.shape, np.int64)
+    split_matches(matches, settings.subpel, vectors, whole)
+    costs = whole if first.cost.unit == 1 else whole / first.cost.unit
+    variant, sources = (
+        max(jobs, key=operator.attrgetter("high")).variant(),
+        [job.reference.source() for job in jobs],
+    )
+    confidence = functools.partial(
+        confidence_of, variant, sources, matches, chosen, settings, grid, first.unit_cost()
+    )
+    return MotionField(
+        vectors, costs, chosen, settings, grid, first.current.bit_depth, confidence, None, first.work
+    )
 
 
-@functools.lru_cache(maxsize=4)
-def _no_bounds(grid: tuple[int, int]) -> np.ndarray:
-    return np.full(grid, NO_COST)
+def average_in(field: MotionField, other: MotionField, first_reference: int) -> None:
+    """Make `field` predict the mean of its match and the `other`'s, whose references follow its own."""
+    halves = np.full((2, *field.grid.shape), 0.5, np.float32)
+    field.mix = Mix(other.vectors[None], other.references[None] + first_reference, halves)
+    field.work += other.work
 
 
 def train_model(frame: PreparedFrame, settings: Settings) -> Any:
     """What the method learns from a frame, for `Context.model`; None if it learns nothing."""
+    Grid.of(settings, frame.luma.shape)  # refuses a frame that is too small
     return method_module(settings.method).train(frame, settings) if is_trained(settings) else None
 
 
 def is_trained(settings: Settings) -> bool:
     return hasattr(method_module(settings.method), "train")
-
-
-def _vectors_and_costs(matches: np.ndarray, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
-    rows, cols, _ = matches.shape
-    vectors, costs = np.empty((rows, cols, 2), np.float32), np.empty((rows, cols), np.int64)
-    split_matches(matches, settings.subpel, vectors, costs)
-    return vectors, costs / COST_UNITS[settings.cost] if settings.cost in COST_UNITS else costs

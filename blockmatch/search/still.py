@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from blockmatch.kernels.block.window import COST, NO_COST, Pair
+from blockmatch.kernels.block.window import COST
 from blockmatch.search.job import Job
 from blockmatch.search.methods import predictive
 from blockmatch.search.refine import refine_matches
@@ -21,30 +21,21 @@ _ABOVE_NOISE = 2.0
 _MOST_MISSED = 0.04  # of the probes may move and yet pass for still; this catches slow pans
 
 
-class _Probe(Job):
+def _probe(job: Job) -> Job:
     """The job's search, on blocks spread thinly over the frame."""
-
-    def __init__(self, job: Job) -> None:
-        height, width = job.current.luma.shape
-        self._step = max(job.settings.step, math.isqrt(height * width // _PROBES))
-        bounds = np.full((-(-height // self._step), -(-width // self._step)), NO_COST)
-        settings = (
-            dataclasses.replace(job.settings, smoothness=0) if job.settings.smoothness else job.settings
-        )
-        super().__init__(job.current, job.reference, settings, bounds, job.context, job.work)
-
-    def pair(self, subpel: int = 1) -> Pair:
-        return super().pair(subpel)._replace(step=self._step)
+    grid = job.grid._replace(spacing=max(job.grid.spacing, math.isqrt(job.current.luma.size // _PROBES)))
+    settings = dataclasses.replace(job.settings, smoothness=0) if job.settings.smoothness else job.settings
+    return Job(job.current, job.reference, settings, grid, job.context, job.work)
 
 
 def moving_blocks(job: Job) -> np.ndarray:
     """(rows, cols) bool: the blocks that differ from the reference by more than its noise."""
     costs = job.still_matches()[..., COST]
     job.work.comparisons += costs.size
-    return costs > _highest_still_cost(_Probe(job))
+    return costs > _highest_still_cost(_probe(job))
 
 
-def _highest_still_cost(probe: _Probe) -> float:
+def _highest_still_cost(probe: Job) -> float:
     costs, matches = probe.still_matches()[..., COST], predictive.search(probe)
     if probe.settings.subpel > 1 and matches[..., COST].any():
         refine_matches([probe], matches, np.zeros(costs.shape, np.int32), np.ones(costs.shape, bool))

@@ -3,27 +3,20 @@
 import json
 import math
 import operator
-import os
-import tokenize
 import zipfile
-import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, overload
+from typing import NamedTuple, overload
 
 import numpy as np
 
-from blockmatch.errors import InputError, LimitError
+from blockmatch.errors import InputError
 from blockmatch.io.array_archive import read_array
-from blockmatch.io.read.reader import cause_of
-from blockmatch.io.write.safe_write import PathLike
 from blockmatch.search.field import Mix, MotionField
-from blockmatch.search.stages import check_shape
+from blockmatch.search.grid import Grid
 from blockmatch.settings import SETTING_NAMES, Settings
+from blockmatch.stream.references import ReferencePlan
 from blockmatch.util.luma import check_bit_depth, check_frame_size
-
-if TYPE_CHECKING:
-    from blockmatch.stream.step import Step
 
 FORMAT_VERSION = 2
 NO_FRAME = -1  # pads `reference_frames`
@@ -32,11 +25,6 @@ _OPTIONAL = ("cuts", "digests")  # version 1 has neither
 _FARTHEST = 2**20  # pixels; no search goes so far
 _HEAVIEST = 2**24
 _CHECKED_AT_ONCE = 2**22  # values
-# What zipfile, zlib and NumPy's header parser raise on bytes that are not what they claim to be.
-_DAMAGE = (
-    zipfile.BadZipFile, zlib.error, tokenize.TokenError, SyntaxError,
-    EOFError, ValueError, TypeError, OverflowError, RuntimeError,
-)  # fmt: skip
 
 
 class _Rule(NamedTuple):
@@ -48,21 +36,13 @@ class _Rule(NamedTuple):
     highest: float = math.inf
 
 
-def reference_columns(settings: Settings) -> int:
-    return settings.refs * (2 if settings.direction == "both" else 1) + settings.long_term
-
-
 def further_matches(settings: Settings) -> int:
     """How many matches a block has besides its own."""
     return 1 if settings.direction == "both" else settings.mix - 1
 
 
-def _rules(settings: Settings, frame_shape: tuple[int, int]) -> dict[str, _Rule]:
-    grid, columns, further = (
-        settings.grid(*frame_shape),
-        reference_columns(settings),
-        further_matches(settings),
-    )
+def _rules(settings: Settings, grid: tuple[int, int]) -> dict[str, _Rule]:
+    columns, further = ReferencePlan.of(settings).listed, further_matches(settings)
     rules = {
         "frames": _Rule((), "iu", 0, 2**62),
         "times": _Rule((), "iuf", 0),
@@ -81,7 +61,7 @@ def _rules(settings: Settings, frame_shape: tuple[int, int]) -> dict[str, _Rule]
     return rules
 
 
-class SavedMotion(Sequence[MotionField]):
+class MotionFile(Sequence[MotionField]):
     """A saved clip's fields, in order. The file's arrays are read-only attributes, with a row per field."""
 
     def __init__(self, path: Path, archive: zipfile.ZipFile) -> None:
@@ -91,9 +71,9 @@ class SavedMotion(Sequence[MotionField]):
         self.frame_shape: tuple[int, int] = tuple(_array(archive, "frame_shape", (2,), "iu").tolist())
         self.bit_depth: int = _array(archive, "bit_depth", (), "iu").item()
         check_frame_size(*self.frame_shape)
-        check_shape(self.settings, *self.frame_shape)
+        self.grid = Grid.of(self.settings, self.frame_shape)
         check_bit_depth(self.bit_depth)
-        self._arrays = arrays = _checked_arrays(archive, _rules(self.settings, self.frame_shape))
+        self._arrays = arrays = _checked_arrays(archive, _rules(self.settings, self.grid.shape))
         self.frames, self.times = arrays["frames"], arrays["times"]
         self.vectors, self.costs, self.confidence = arrays["vectors"], arrays["costs"], arrays["confidence"]
         self.references, self.reference_frames = arrays["references"], arrays["reference_frames"]
@@ -122,42 +102,12 @@ class SavedMotion(Sequence[MotionField]):
             )
         return MotionField(
             part("vectors", np.float32), part("costs", None), part("references", np.int32),
-            self.settings, self.frame_shape, self.bit_depth, part("confidence", np.float32), mix,
+            self.settings, self.grid, self.bit_depth, part("confidence", np.float32), mix,
         )  # fmt: skip
-
-    def steps(self, source: Any, **reading: Any) -> "Iterator[Step]":
-        """Yield what `predict` yielded, from the clip that the vectors came from and without searching.
-
-        `reading` holds `frames`, `stream`, `size`, `pixel_format` or `bit_depth`, as for `predict`.
-        """
-        from blockmatch.stream.replay import replayed_steps
-
-        return replayed_steps(self, source, **reading)
 
     def __repr__(self) -> str:
         height, width = self.frame_shape
-        return f"<SavedMotion: {len(self)} fields over {width}x{height}, by {self.settings.method}>"
-
-
-def load(path: PathLike) -> SavedMotion:
-    """Open a `.npz` that `export` wrote. All of it is checked first, and pickles are never loaded."""
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"expected the path of a .npz file, not {type(path).__name__}")
-    try:
-        with zipfile.ZipFile(os.fspath(path)) as archive:
-            return SavedMotion(Path(path), archive)
-    except LimitError as error:
-        raise LimitError(f"{path}: {error}") from error
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({cause_of(error)})") from error
-    except _DAMAGE as error:
-        if (suffix := Path(path).suffix.lower()) in (".csv", ".npy", ".flo", ".png"):
-            raise InputError(
-                f"{path}: a {suffix} file cannot be read back as motion; export to a .npz file instead"
-            ) from error
-        raise InputError(f"{path}: is damaged, or is not a motion file ({cause_of(error)})") from error
+        return f"<{type(self).__name__}: {len(self)} fields over {width}x{height}, by {self.settings.method}>"
 
 
 def _array(archive: zipfile.ZipFile, name: str, shape: tuple[int, ...] | None, kinds: str) -> np.ndarray:

@@ -4,17 +4,16 @@ import itertools
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from blockmatch.io.array_archive import ArchiveWriter
 from blockmatch.io.write.output_sets import SegmentFiles, Target
 from blockmatch.settings import Settings
-from blockmatch.stream.motion_file import FORMAT_VERSION, NO_FRAME, reference_columns
-
-if TYPE_CHECKING:
-    from blockmatch.stream.step import Step
+from blockmatch.stream.motion_file import FORMAT_VERSION, NO_FRAME
+from blockmatch.stream.references import ReferencePlan
+from blockmatch.stream.step import Step
 
 
 class MotionRow(NamedTuple):
@@ -26,9 +25,9 @@ class MotionRow(NamedTuple):
     arrays: dict[str, np.ndarray]
 
 
-def motion_row(step: "Step") -> MotionRow:
+def motion_row(step: Step) -> MotionRow:
     field = step.field
-    unused = reference_columns(field.settings) - len(step.reference_frames)
+    unused = ReferencePlan.of(field.settings).listed - len(step.reference_frames)
     arrays = {
         "frames": np.array(step.index, np.int64),
         "times": np.array(step.time, np.float64),

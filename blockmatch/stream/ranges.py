@@ -1,129 +1,135 @@
-"""Working on one range of a clip's frames, with the results that a pass over the whole clip gives there."""
+"""A clip in ranges of frames, each with the results that a pass over the whole clip gives there."""
 
 import itertools
+import operator
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future
+from functools import partial
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from blockmatch.errors import SettingsError
-from blockmatch.io.clip import Clip, open_clip, parse_frames
 from blockmatch.io.frame import Frame
-from blockmatch.settings import Settings
-from blockmatch.stream.references import Task
-from blockmatch.stream.run import Run, Segment
-from blockmatch.stream.step import Step
-
-Result = TypeVar("Result")
-
-_SKIPPED: Any = object()
+from blockmatch.stream import cluster
+from blockmatch.stream.matching import Matcher
+from blockmatch.stream.reading import ClipInfo, Origin
+from blockmatch.stream.references import ReferencePlan
+from blockmatch.stream.threads import Finish, Result, Threads
 
 
-class Margins(NamedTuple):
-    """How many frames on either side of a frame its prediction may use."""
+class Part(NamedTuple):
+    """The frames that a range owns, between those that it needs on either side."""
 
-    before: int
-    after: int
+    origin: Origin
+    owned: range
+    frames: Iterable[Frame]
 
-    @classmethod
-    def of(cls, compared: Sequence[Settings]) -> "Margins":
-        before = max(2 if each.forecast else each.refs for each in compared)
-        return cls(before, max(0 if each.direction == "previous" else each.refs for each in compared))
+    def match(self, matcher: Matcher, finish: Finish[Result]) -> Iterator[tuple[Frame, Result | None]]:
+        tasks = matcher.tasks(self.frames, self.origin)
+        with Threads(matcher) as threads:
+            yield from threads.map(finish, (task for task in tasks if task.current.frame.index in self.owned))
+
+    def __sizeof__(self) -> int:  # Dask weighs this before it moves a part
+        return sum(frame.luma.nbytes for frame in self.frames) if isinstance(self.frames, list) else 0
 
 
-class Origin(NamedTuple):
-    """A clip that can be opened again, from any folder and in another process."""
+# What becomes of a part as it is read. It must use up the frames.
+Use = Callable[[Part], Any]
 
-    source: Any
-    reading: Mapping[str, Any]
 
-    @classmethod
-    def of(cls, source: Any, clip: Clip, reading: Mapping[str, Any]) -> "Origin":
-        """`clip` is `source`, opened with `reading`."""
-        if isinstance(source, np.ndarray):
-            return cls(source, reading)
-        if not clip.paths or isinstance(source, Clip) or not all(path.is_file() for path in clip.paths):
-            raise SettingsError(
-                f"{clip.name}: this job reads its input again, so it needs files or one array"
-            )
-        if isinstance(source, list | tuple):
-            return cls([path.absolute() for path in clip.paths], reading)
-        return cls(Path(source).absolute(), reading)
+def read_ranges(
+    origin: Origin, ranges: Iterable[range], plan: ReferencePlan, use: Use, **changes: Any
+) -> Generator[tuple[range, ClipInfo, Any], None, None]:
+    """Ranges that follow one another, in one pass of the decoder, until the clip ends."""
+    first = next(ranges := iter(ranges))
+    recent: deque[Frame] = deque(maxlen=plan.before + max(plan.after, 1))
 
-    def open(self, **changes: Any) -> Clip:
-        return open_clip(self.source, **{**self.reading, **changes})
+    def needed(frames: Iterable[Frame], stop: int) -> Iterator[Frame]:
+        """At least one frame past the stop, which shows that the clip goes on."""
+        after = plan.after
+        for frame in frames:
+            recent.append(frame)
+            yield frame
+            if frame.index >= stop and (after := after - 1) <= 0:
+                return
 
-    def frame_at(self, index: int) -> Frame:
-        with self.open(frames=(index, index + 1)) as clip:
-            return next(clip)
+    with origin.open_at(first.start, plan.before, **changes) as (clip, frames):
+        for owned in itertools.chain([first], ranges):
+            info, carried = ClipInfo(), [recent.popleft() for _ in range(len(recent))]
+            own = info.counting(needed(itertools.chain(carried, frames), owned.stop), clip, owned)
+            yield owned, info, use(Part(origin, owned, own))
+            if info.has_ended:
+                return
 
-    @contextmanager
-    def open_at(self, start: int, before: int) -> Iterator[tuple[Clip, Iterator[Frame]]]:
-        """The frames from `start` on, led by the `before` frames that precede it, and their clip."""
-        first, stop = parse_frames(self.reading.get("frames"))
-        reach = before
+
+class Here:
+    """The executor for this process: `submit` does the work at once."""
+
+    slots, is_remote = 1, False
+
+    def submit(self, call: Callable[..., Any], *futures: Any, priority: int = 0) -> Any:
+        """A future of `call` on the results of `futures`."""
+        future: Future[Any] = Future()
+        try:
+            future.set_result(call(*map(self.result, futures)))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+    def share(self, value: Any) -> Any:
+        return self.submit(lambda: value)
+
+    def result(self, future: Any) -> Any:
+        return future.result()
+
+    def split(
+        self, origin: Origin, ranges: Iterable[range], plan: ReferencePlan, use: Use, expected_end: int | None
+    ) -> Generator[tuple[range, ClipInfo, Any], None, None]:
+        """Each range in order, with what reading it showed and a future of what `use` made of it."""
+        yield from read_ranges(origin, ranges, plan, lambda part: self.share(use(part)))
+
+
+class OnCluster:
+    """The same on the workers of a Dask client. Calls and results must pickle, and ranges may leave gaps."""
+
+    is_remote = True
+
+    def __init__(self, client: Any) -> None:
+        self.submit, self.share = partial(cluster.submit, client), partial(cluster.share, client)
+        self.result, self._client = cluster.result_of, client
+
+    @property
+    def slots(self) -> int:
+        return cluster.task_slots(self._client)
+
+    def split(
+        self, origin: Origin, ranges: Iterable[range], plan: ReferencePlan, use: Use, expected_end: int | None
+    ) -> Generator[tuple[range, ClipInfo, Any], None, None]:
+        origin.require_reopening()
+        shared, ranges = self.share(origin), iter(ranges)
+        pending: deque[tuple[range, Any, Any]] = deque()  # Dask cancels a future that nothing refers to
         while True:
-            lowest = max(first, start - reach)
-            with self.open(frames=(lowest, stop)) as clip:
-                lead: deque[Frame] = deque(maxlen=before)
-                while (frame := next(clip, None)) is not None and frame.index < start:
-                    lead.append(frame)
-                if len(lead) == before or lowest == first:
-                    yield clip, itertools.chain(lead, [frame] if frame else [], clip)
-                    return
-            reach *= 4  # damage has left a gap in the numbers
+            while len(pending) <= self.slots:
+                is_enough = pending and expected_end and pending[-1][0].stop >= expected_end
+                if is_enough or (owned := next(ranges, None)) is None:
+                    break
+                read = self.submit(partial(_read_range, owned, plan, use), shared, priority=1)
+                info, made = (self.submit(operator.itemgetter(n), read, priority=1) for n in (1, 2))
+                pending.append((owned, info, made))
+            if not pending:
+                return
+            owned, info, made = pending.popleft()
+            yield owned, (info := self.result(info)), made
+            if info.has_ended:
+                return
 
 
-def up_to(frames: Iterable[Frame], stop: int, after: int) -> Iterator[Frame]:
-    """The frames before `stop` and `after` more, or one more, which shows that the clip goes on."""
-    for frame in frames:
-        yield frame
-        if frame.index >= stop and (after := after - 1) <= 0:
-            return
+def _read_range(owned: range, plan: ReferencePlan, use: Use, origin: Origin) -> tuple[range, ClipInfo, Any]:
+    (read,) = read_ranges(origin, [owned], plan, use, threads=1)
+    return read
 
 
-def extend_segments(segments: list[Segment], frame: Frame) -> None:
-    """Start a new segment if the frame's size or depth calls for one."""
-    segment = Segment(frame.index, frame.luma.shape[1], frame.luma.shape[0], frame.bit_depth)
-    if not segments or segments[-1][1:] != segment[1:]:
-        segments.append(segment)
+Executor = Here | OnCluster
 
 
-def problems_of(clip: Clip) -> list[str]:
-    """Without the clip's name, which is an absolute path once it has been reopened."""
-    return [line.removeprefix(f"{clip.name}: ") for line in clip.problems]
-
-
-class RangeRun(Run):
-    """Predicts only the `owned` frames, which may be none. `frames` also holds their margins.
-
-    `frame_at` supplies a fixed frame, or the first frame to train on.
-    """
-
-    def __init__(
-        self, frames: Iterable[Frame], compared: Sequence[Settings], owned: range,
-        frame_at: Callable[[int], Frame], model: Any = None,
-    ) -> None:  # fmt: skip
-        super().__init__(frames, compared, model=model)
-        self._owned, self._fetch = owned, frame_at
-
-    def map(self, finish: Callable[[tuple[Step, ...]], Result]) -> Iterator[Result]:
-        return (result for result in super().map(finish) if result is not _SKIPPED)
-
-    def _work(
-        self, finish: Callable[[tuple[Step, ...]], Result]
-    ) -> Iterator[tuple[Callable[[], Result], int]]:
-        yield lambda: _SKIPPED, 1  # so that a range with nothing to predict is no error
-        yield from super()._work(finish)
-
-    def _run(self, task: Task, *rest: Any, **named: Any) -> Any:  # type: ignore[override]
-        return super()._run(task, *rest, **named) if task.current.frame.index in self._owned else _SKIPPED
-
-    def _can_reopen(self) -> bool:
-        return True
-
-    def _frame_at(self, index: int, first: Frame) -> Frame:
-        return first if index == first.index else self._fetch(index)
+def executor_for(client: Any) -> Executor:
+    return Here() if client is None else OnCluster(client)

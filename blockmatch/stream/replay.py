@@ -1,38 +1,38 @@
-"""Rebuilding a run's steps from its saved vectors and its clip, without searching."""
+"""The third stage without a search: steps from saved vectors and their clip."""
 
-import warnings
+import dataclasses
+import threading
 from collections import deque
-from collections.abc import Callable, Iterator
-from typing import Any, Self, TypeVar
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from blockmatch.errors import DamageWarning, InputError
-from blockmatch.io.clip import open_clip, parse_frames
+from blockmatch.errors import InputError
+from blockmatch.io.clip import parse_frames
 from blockmatch.io.frame import Frame
-from blockmatch.motion.compensation import predict_plane
-from blockmatch.motion.quality import mean_squared_error
 from blockmatch.search.field import checked_field
-from blockmatch.search.prepared import PreparedFrame
-from blockmatch.stream.motion_file import NO_FRAME, SavedMotion
+from blockmatch.settings import Settings
+from blockmatch.stream.motion_file import NO_FRAME, MotionFile
+from blockmatch.stream.reading import Origin
+from blockmatch.stream.references import BufferedFrame, Task
 from blockmatch.stream.step import Step
-
-Result = TypeVar("Result")
+from blockmatch.util.memory import usable_cores
 
 
 class Replay:
-    """Stands in for a `WholeRun`. It reads only the frames that the vectors cover, within any `frames`."""
+    """Of the saved fields within `reading`'s frames. Its own `reading` covers the frames that they use."""
 
-    def __init__(self, saved: SavedMotion, source: Any, frames: Any = None, **reading: Any) -> None:
-        self._saved, self._source, self._reading = saved, source, reading
-        self._fixed = saved.settings.fixed_frame
+    def __init__(self, saved: MotionFile, reading: Mapping[str, Any], threads: int | None = None) -> None:
+        self.compared: Sequence[Settings] = [dataclasses.replace(saved.settings, threads=threads)]
+        self._saved, self._fixed = saved, saved.settings.fixed_frame
         indices, references = saved.frames.astype(np.int64), saved.reference_frames.astype(np.int64)
         # A fixed frame may be far from the others, so it is fetched apart.
         used = np.column_stack([indices, references])
         used = np.where(
             np.isin(used, (NO_FRAME, NO_FRAME if self._fixed is None else self._fixed)), used[:, :1], used
         )
-        start, stop = parse_frames(frames)
+        start, stop = parse_frames(reading.get("frames"))
         rows = np.flatnonzero((indices >= start) & (indices < stop))
         if not len(rows):
             raise InputError(
@@ -45,81 +45,50 @@ class Replay:
         if self._fixed is not None and self._fixed in (first - 1, last + 1):
             first, last = min(first, self._fixed), max(last, self._fixed)
         self._shown = range(max(first, start), min(last + 1, stop))
-        self.clip = open_clip(source, frames=(first, last + 1), **reading)
+        self.reading = {**reading, "frames": (first, last + 1)}
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.clip.close()
-
-    @property
-    def expected_steps(self) -> int:
-        return len(self._rows)
-
-    def every_frame(
-        self, finish: Callable[[tuple[Step, ...]], Result]
-    ) -> Iterator[tuple[Frame, Result | None]]:
-        held: dict[int, tuple[Frame, PreparedFrame]] = {}
-        waiting: deque[Frame] = deque()
+    def tasks(self, frames: Iterable[Frame], origin: Origin) -> Iterator[Task]:
+        held: dict[int, BufferedFrame] = {}
+        waiting: deque[BufferedFrame] = deque()
         done = 0
-        for newest in self.clip:
-            if newest.index in self._last_user or newest.index == self._fixed:
-                held[newest.index] = self._prepared(newest)
-            if newest.index in self._shown:
+        for newest in map(BufferedFrame, frames):
+            if (index := newest.frame.index) in self._last_user or index == self._fixed:
+                held[index] = newest
+            if index in self._shown:
                 waiting.append(newest)
-            while waiting and self._needs.get(waiting[0].index, 0) <= newest.index:
-                frame = waiting.popleft()
-                if frame.index not in self._rows:
-                    yield frame, None
-                    continue
-                yield frame, finish((self._step(frame, held),))
-                done += 1
-                for index in [each for each in held if self._last_user.get(each) == frame.index]:
-                    del held[index]
+            while waiting and self._needs.get(waiting[0].frame.index, 0) <= index:
+                current = waiting.popleft()
+                is_saved = current.frame.index in self._rows
+                yield self._task(current, held, origin) if is_saved else Task(current, [])
+                done += is_saved
+                for each in [each for each in held if self._last_user.get(each) == current.frame.index]:
+                    del held[each]
         if done < len(self._rows):
-            raise self._mismatch(f"it has frames for only {done} of the {len(self._rows)} fields")
+            raise self._mismatch(origin, f"it has frames for only {done} of the {len(self._rows)} fields")
 
-    def _prepared(self, frame: Frame) -> tuple[Frame, PreparedFrame]:
-        saved = self._saved
-        if (frame.luma.shape, frame.bit_depth) != (saved.frame_shape, saved.bit_depth):
-            found, wanted = (
-                f"{shape[1]}x{shape[0]} at {depth} bits"
-                for shape, depth in (
-                    (frame.luma.shape, frame.bit_depth),
-                    (saved.frame_shape, saved.bit_depth),
-                )
-            )
-            raise self._mismatch(f"frame {frame.index} is {found}, not {wanted}")
-        return frame, PreparedFrame(frame.luma, frame.bit_depth, saved.settings.block)
+    def steps(self, task: Task, cancelled: threading.Event | None) -> tuple[Step, ...]:
+        field, _, subpel = checked_field(self._saved[self._rows[task.current.frame.index]])
+        references = [each.prepared(field.grid.block) for each in task.references]
+        return (Step.of(task, references, field, 0.0, subpel),)
 
-    def _step(self, frame: Frame, held: dict[int, tuple[Frame, PreparedFrame]]) -> Step:
-        row = self._rows[frame.index]
-        wanted = [index for index in self._saved.reference_frames[row].tolist() if index != NO_FRAME]
+    def _task(self, current: BufferedFrame, held: dict[int, BufferedFrame], origin: Origin) -> Task:
+        saved, row = self._saved, self._rows[current.frame.index]
+        wanted = [index for index in saved.reference_frames[row].tolist() if index != NO_FRAME]
         if self._fixed is not None and self._fixed not in held:
-            if not (self.clip.paths or isinstance(self._source, np.ndarray | list | tuple)):
-                raise InputError(
-                    f"this input can be read only once, and its fixed frame {self._fixed} is out of reach"
-                )
-            with open_clip(self._source, frames=(self._fixed, self._fixed + 1), **self._reading) as clip:
-                held[self._fixed] = self._prepared(next(clip))
+            held[self._fixed] = BufferedFrame(origin.frame_at(self._fixed))
         if missing := [index for index in wanted if index not in held]:
-            raise self._mismatch(f"it has no frame {missing[0]}")
-        frames, prepared = zip(*(held[index] for index in wanted), strict=True)
-        if self._saved.digests is not None:
-            for each, digest in zip((frame, *frames), self._saved.digests[row], strict=False):
-                if each.digest != digest:
-                    raise self._mismatch(f"frame {each.index} is not the picture that they were found on")
-        field, _, subpel = checked_field(self._saved[row])
-        predicted = predict_plane(prepared, field, subpel)
-        return Step((frame, *frames), field, predicted, mean_squared_error(frame.luma, predicted), 0.0, 0)
+            raise self._mismatch(origin, f"it has no frame {missing[0]}")
+        references = [held[index] for index in wanted]
+        for column, frame in reversed(list(enumerate(each.frame for each in (current, *references)))):
+            layouts = (frame.luma.shape, frame.bit_depth), (saved.frame_shape, saved.bit_depth)
+            if layouts[0] != layouts[1]:
+                found, needed = (f"{shape[1]}x{shape[0]} at {depth} bits" for shape, depth in layouts)
+                raise self._mismatch(origin, f"frame {frame.index} is {found}, not {needed}")
+            if saved.digests is not None and frame.digest != saved.digests[row, column]:
+                raise self._mismatch(
+                    origin, f"frame {frame.index} is not the picture that they were found on"
+                )
+        return Task(current, references, at_once=min(2, self.compared[0].threads or usable_cores()))
 
-    def _mismatch(self, cause: str) -> InputError:
-        return InputError(f"{self.clip.name} does not fit the vectors in {self._saved.path}: {cause}")
-
-
-def replayed_steps(saved: SavedMotion, source: Any, **reading: Any) -> Iterator[Step]:
-    with Replay(saved, source, **reading) as replay:
-        yield from (step for _, step in replay.every_frame(lambda steps: steps[0]) if step)
-    for problem in replay.clip.problems:
-        warnings.warn(problem, DamageWarning, stacklevel=2)
+    def _mismatch(self, origin: Origin, cause: str) -> InputError:
+        return InputError(f"{origin.name} does not fit the vectors in {self._saved.path}: {cause}")

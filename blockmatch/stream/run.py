@@ -1,223 +1,145 @@
-"""Streaming a clip through reference choice, search, compensation and scoring, on threads.
+"""One pass over a clip, made of the stages beside this file, and `predict`, which is one such pass."""
 
-The caller's thread decodes and the workers each take a whole frame, so results never depend on timing.
-"""
-
+import contextlib
+import dataclasses
 import functools
-import itertools
-import os
-import threading
-import warnings
-import weakref
-from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, NamedTuple, Self, TypeVar
+import re
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from typing import Any, Unpack
 
-import numpy as np
-
-from blockmatch.errors import DamageWarning, InputError, SettingsError
-from blockmatch.io.clip import open_clip, reading_options
+from blockmatch.errors import InputError
+from blockmatch.io.clip import Source, open_clip, parse_frames
 from blockmatch.io.frame import Frame
-from blockmatch.kernels.core.clock import work_clock
-from blockmatch.motion.compensation import predict_plane
-from blockmatch.motion.quality import mean_squared_error
-from blockmatch.search.capacity import frames_at_once
-from blockmatch.search.job import Context
-from blockmatch.search.prepared import PreparedFrame
-from blockmatch.search.stages import check_shape, find_field, is_trained, train_model
+from blockmatch.search.field import hand_out
 from blockmatch.settings import Settings, resolve_settings
-from blockmatch.stream.references import Held, Task, frames_needed, most_references, plan_tasks
+from blockmatch.stream.matching import Matcher, Search
+from blockmatch.stream.ranges import OnCluster, Part
+from blockmatch.stream.reading import ClipInfo, Options, Origin, split_options, warn_of
+from blockmatch.stream.references import ReferencePlan
 from blockmatch.stream.step import Step
+from blockmatch.stream.threads import Finish, Result, Threads
+from blockmatch.util.signatures import spelled_out
 
-Result = TypeVar("Result")
-
-
-class Segment(NamedTuple):
-    """A stretch of frames with one size and depth."""
-
-    first_frame: int
-    width: int
-    height: int
-    bit_depth: int
+_SHORTEST_RANGE = 8  # frames, for each reference: those on either side are decoded twice
+_RANGE_PIXELS = 2**29  # this bounds the results that a worker holds
 
 
-class Run:
-    """One pass over a clip with one or more settings, which must choose references alike.
+class Run(contextlib.ExitStack):
+    """For a `with` block. `reading` holds the options of `open_clip`. Damage is warned of as it is met."""
 
-    Iterating gives a tuple of steps per predicted frame, one for each of `compared`. Use it in a `with`
-    block. `reading` holds the options of `open_clip`.
-    """
-
-    def __init__(
-        self, source: Any, compared: Sequence[Settings], *, model: Any = None, **reading: Any
-    ) -> None:
-        self.compared, self._model = tuple(compared), model
-        if model is not None and not is_trained(compared[0]):
-            raise SettingsError(f"the {compared[0].method} method takes no model")
-        self.frames_read = 0
-        self.segments: list[Segment] = []
-        self.training_seconds = [0.0] * len(compared)
-        self._source = source
-        self._reading: dict[str, Any] = reading | {"threads": compared[0].threads}
-        self._cancelled = threading.Event()
-        self._pool = ThreadPoolExecutor(compared[0].thread_count(), "blockmatch")  # starts threads on demand
-        self.clip = open_clip(source, **self._reading)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: object, *_: object) -> None:
-        self._cancelled.set()
-        self._pool.shutdown(wait=kind is not KeyboardInterrupt, cancel_futures=True)
-        self.clip.close()
-
-    def __iter__(self) -> Iterator[tuple[Step, ...]]:
-        return self.map(lambda steps: steps)
+    def __init__(self, source: Any, matcher: Matcher, reading: Mapping[str, Any] = {}) -> None:
+        super().__init__()
+        self.matcher, self.info = matcher, ClipInfo()
+        self._plan, reading = (
+            ReferencePlan.of(*matcher.compared),
+            {**reading, "threads": matcher.compared[0].threads},
+        )
+        self.clip = self.enter_context(open_clip(source, **reading))
+        self.origin = Origin(source, self.clip, reading)
+        self._warned: set[str] = set()
 
     @property
     def expected_steps(self) -> int | None:
         """An estimate from the clip's header, for progress bars."""
-        count = self.clip.frame_count
-        return max(1, count + 1 - frames_needed(self.compared[0])) if count else None
+        return self.clip.frame_count and max(1, self.clip.frame_count + 1 - self._plan.frames_needed)
 
-    def map(self, finish: Callable[[tuple[Step, ...]], Result]) -> Iterator[Result]:
-        """Yield `finish(steps)` in frame order.
+    @property
+    def problems(self) -> list[str]:
+        return [f"{self.clip.name}: {line}" for line in self.info.problems]
 
-        It runs on the workers, so give it any heavy per-frame work.
+    @property
+    def notes(self) -> list[str]:
+        return [f"{self.clip.name}: {line}" for line in self.info.notes]
+
+    def frames(self, finish: Finish[Result]) -> Iterator[tuple[Frame, Result | None]]:
+        """Each frame in order, with `finish(steps)`, or None if it was not predicted.
+
+        `finish` runs on the workers, so give it any heavy work.
         """
-        pending: deque[Future[Result]] = deque()
+        tasks = self.matcher.tasks(self.info.counting(self.clip, self.clip), self.origin)
+        return self._watched(self.enter_context(Threads(self.matcher)).map(finish, tasks))
+
+    def results(self, finish: Finish[Result], client: Any = None) -> Iterator[tuple[int, Result | None]]:
+        """Like `frames` with frame numbers, and shared among the workers of any Dask `client`.
+
+        Long-term references need every earlier frame, so such a run stays in this process.
+        """
+        if client is None or self.matcher.compared[0].long_term:
+            return ((frame.index, result) for frame, result in self.frames(finish))
+        return self._watched(self._split(finish, OnCluster(client)))
+
+    def steps(self) -> Generator[Step, None, None]:
+        """The first settings' steps, for a user. It closes the run."""
+        with self:
+            for _, step in self.frames(lambda steps: steps[0]):
+                if step:
+                    step.notes = tuple(self.notes)
+                    hand_out(step.field, step)
+                    yield step
+
+    def _split(self, finish: Finish[Result], executor: OnCluster) -> Iterator[tuple[int, Result | None]]:
+        first, count = parse_frames(self.origin.reading.get("frames"))[0], self.clip.frame_count
+        with self.clip:
+            longest = _RANGE_PIXELS // next(self.clip).luma.size
+
+        def ranges(start: int = first) -> Iterator[range]:
+            """They grow along the clip, since reaching one may take decoding all that precedes it."""
+            while True:
+                length = min((start - first) // (2 * executor.slots), longest)
+                yield range(start, start := start + max(length, _SHORTEST_RANGE * self._plan.listed))
+
+        use = functools.partial(_finish_part, self.matcher.compared[0], finish)
+        for _, info, made in executor.split(self.origin, ranges(), self._plan, use, count and first + count):
+            self.info.extend(info)
+            yield from executor.result(made)
+
+    def _watched(self, results: Iterable[tuple[Any, Result | None]]) -> Iterator[tuple[Any, Result | None]]:
         is_empty = True
-        for work, at_once in self._work(finish):
-            is_empty = False
-            if at_once == 1 and not pending:
-                yield work()
-                continue
-            pending.append(self._pool.submit(work))
-            while pending and (len(pending) > at_once or pending[0].done()):
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        for key, result in results:
+            self._warn()
+            is_empty &= result is None
+            yield key, result
         if is_empty:
-            raise InputError(self._why_empty())
+            raise InputError(f"{self.clip.name}: {why_no_steps(self.info, self.matcher.compared[0])}")
+        self._warn()
 
-    def _work(
-        self, finish: Callable[[tuple[Step, ...]], Result]
-    ) -> Iterator[tuple[Callable[[], Result], int]]:
-        settings, frames = self.compared[0], self._counted_frames()
-        if (first := next(frames, None)) is None:
-            return
-        fixed = (
-            None if settings.fixed_frame is None else self._hold(self._frame_at(settings.fixed_frame, first))
-        )
-        frames, contexts = itertools.chain([first], frames), None
-        for (shape, depth), segment in itertools.groupby(
-            frames, lambda frame: (frame.luma.shape, frame.bit_depth)
-        ):
-            opening = next(segment)
-            check_shape(settings, *shape)
-            at_once = frames_at_once(
-                self.compared, shape, depth, most_references(settings), settings.thread_count()
-            )
-            self.segments.append(Segment(opening.index, shape[1], shape[0], depth))
-            contexts = contexts or [self._context(number, first) for number in range(len(self.compared))]
-            for task in plan_tasks(map(self._hold, itertools.chain([opening], segment)), settings, fixed):
-                yield functools.partial(self._run, task, contexts, len(self.segments) - 1, finish), at_once
-
-    def _counted_frames(self) -> Iterator[Frame]:
-        for frame in self.clip:
-            self.frames_read += 1
-            yield frame
-
-    def _hold(self, frame: Frame) -> Held:
-        return Held(frame, [PreparedFrame(frame.luma, frame.bit_depth, each.block) for each in self.compared])
-
-    def _can_reopen(self) -> bool:
-        in_memory = isinstance(self._source, np.ndarray | list | tuple)
-        return in_memory or (bool(self.clip.paths) and isinstance(self._source, str | os.PathLike))
-
-    def _frame_at(self, index: int, first: Frame) -> Frame:
-        if index == first.index:
-            return first
-        if not self._can_reopen():
-            raise SettingsError(
-                f"this input can be read only once, so the fixed frame must be its first, {first.index}"
-            )
-        reading: dict[str, Any] = self._reading | {"frames": (index, index + 1)}
-        with open_clip(self._source, **reading) as clip:
-            return next(clip)
-
-    def _context(self, number: int, first: Frame) -> Context:
-        settings, model = self.compared[number], None if number else self._model
-        if model is None and is_trained(settings):
-            # The whole clip's first frame, so that every range of frames gets the same model.
-            teacher = self._hold(self._frame_at(0, first) if self._can_reopen() else first)
-            started = work_clock()
-            model = train_model(teacher.prepared[number], settings)
-            self.training_seconds[number] = work_clock() - started
-        return Context(1, model, self._cancelled)
-
-    def _run(
-        self, task: Task, contexts: list[Context], segment: int, finish: Callable[[tuple[Step, ...]], Result]
-    ) -> Result:
-        return finish(
-            tuple(self._step(task, number, context, segment) for number, context in enumerate(contexts))
-        )
-
-    def _step(self, task: Task, number: int, context: Context, segment: int) -> Step:
-        settings, current, held = self.compared[number], task.current, task.references
-        references, started = [each.prepared[number] for each in held], work_clock()
-        if settings.forecast:
-            from blockmatch.motion.forecast import carry_on
-
-            field = carry_on(find_field(references[0], references[1:], settings, context))
-            held, references = held[:1], references[:1]
-        else:
-            field = find_field(current.prepared[number], references, settings, context, task.previous)
-        seconds = work_clock() - started
-        predicted = predict_plane(references, field)
-        error = mean_squared_error(current.frame.luma, predicted)
-        return Step(
-            (current.frame, *(each.frame for each in held)), field, predicted, error, seconds, segment
-        )
-
-    def _why_empty(self) -> str:
-        needed = frames_needed(self.compared[0])
-        if self.frames_read >= needed:
-            return f"{self.clip.name}: no {needed} frames in a row have the same size and depth"
-        cause = f" ({self.clip.problems[0]})" if self.clip.problems else ""
-        plural = "" if self.frames_read == 1 else "s"
-        return (
-            f"{self.clip.name}: only {self.frames_read} frame{plural} to read, and this needs {needed}{cause}"
-        )
+    def _warn(self) -> None:
+        """Of each kind of loss when it is first met, and again at the end if it has grown."""
+        for line in self.problems:
+            kind = re.sub(r"\d.*", "", line.removeprefix(self.clip.name))
+            if (line if self.info.has_ended else kind) not in self._warned:
+                self._warned |= {kind, line}
+                warn_of([line])
 
 
-def predict(
-    source: Any, *, preset: str | Settings | None = None, frames: Any = None, stream: int | None = None,
-    size: tuple[int, int] | str | None = None, pixel_format: str | None = None, bit_depth: int | None = None,
-    model: Any = None, **settings: Any,
-) -> Generator[Step, None, None]:  # fmt: skip
+def _finish_part(settings: Settings, finish: Finish[Result], part: Part) -> list[tuple[int, Result | None]]:
+    search = Search(dataclasses.replace(settings, threads=1))
+    return [(frame.index, result) for frame, result in part.match(search, finish)]
+
+
+def why_no_steps(info: ClipInfo, settings: Settings) -> str:
+    needed, count = ReferencePlan.of(settings).frames_needed, info.frames_read
+    if count >= needed:
+        return f"no {needed} frames in a row have the same size and depth"
+    cause = f" ({info.problems[0]})" if info.problems else ""
+    return f"only {count} frame{'' if count == 1 else 's'} to read, and this needs {needed}{cause}"
+
+
+@spelled_out
+def predict(source: Source, *, model: Any = None, **options: Unpack[Options]) -> Generator[Step, None, None]:
     """Predict each frame of a clip from its references, and yield a `Step` for it.
 
-    `source` is a path, a (T, H, W) array or an iterable of frames; `frames="10:20"` reads frames 10 to 19.
-    Other keywords are the fields of `Settings`, and override the preset. A damaged file gives the frames
-    that decode, then a `DamageWarning`.
+    Args:
+        source: A path, a (T, H, W) or (T, H, W, 3) array, or an iterable of frames.
+        model: From `train`, for an index method. By default it is trained on the clip's first frame.
+        options: The fields of `Settings`, a `preset`, and the reading options: `frames="10:20"` reads
+            frames 10 to 19.
+
+    A damaged file gives the frames that decode, and a `DamageWarning` where the damage is met.
+
+    Example:
+        >>> [step.index for step in bm.predict("samples/sample.mp4", preset="fast", frames="0:3")]
+        [1, 2]
     """
-    reading = reading_options(frames, stream, size, pixel_format, bit_depth)
-    run = Run(source, [resolve_settings(preset, **settings)], model=model, **reading)
-    return _steps(run)
-
-
-def _steps(run: Run) -> Generator[Step, None, None]:
-    recent: deque[tuple[Any, Any]] = deque()
-    with run:
-        for (step,) in run:
-            recent.append((weakref.ref(step), weakref.ref(step.field)))
-            if len(recent) > 3:
-                # A field kept without its step would hold its reference frame until asked for its confidence.
-                old_step, old_field = (each() for each in recent.popleft())
-                if old_step is None and old_field is not None:
-                    old_field.confidence  # noqa: B018
-            yield step
-    for problem in run.clip.problems:
-        warnings.warn(problem, DamageWarning, stacklevel=2)
+    reading, search = split_options(options)
+    return Run(source, Search(resolve_settings(**search), model=model), reading).steps()

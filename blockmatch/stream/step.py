@@ -1,5 +1,6 @@
 """One predicted frame, and everything that can be read from it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -16,6 +17,7 @@ from blockmatch.search.job import Context
 from blockmatch.search.prepared import PreparedFrame, read_only
 from blockmatch.search.stages import find_field
 from blockmatch.settings import resolve_settings
+from blockmatch.stream.references import Task
 
 if TYPE_CHECKING:
     from blockmatch.motion.foreground import Foreground
@@ -32,6 +34,18 @@ class Step:
     seconds: float  # CPU time of the search, with index building and without decoding or compilation
     segment: int  # counts the changes of frame size or depth so far
     notes: tuple[str, ...] = ()  # what bears on reading the results, such as a mapping of the samples
+
+    @classmethod
+    def of(
+        cls, task: Task, references: Sequence[PreparedFrame], field: MotionField, seconds: float,
+        subpel: int | None = None,
+    ) -> "Step":  # fmt: skip
+        """Predict the task's frame from its first `references`, and score that."""
+        matched = tuple(each.frame for each in (task.current, *task.references[: len(references)]))
+        predicted = predict_plane(references, field, subpel)
+        return cls(
+            matched, field, predicted, mean_squared_error(matched[0].luma, predicted), seconds, task.segment
+        )
 
     @property
     def index(self) -> int:

@@ -1,20 +1,23 @@
 """One clip's part of a sweep: its frame ranges, and which searches on them are still to do."""
 
+import dataclasses
 import hashlib
 import itertools
-from collections.abc import Mapping, Sequence
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from blockmatch.errors import BlockmatchError, InputError
 from blockmatch.io.clip import open_clip, parse_frames
+from blockmatch.methods import OwnMethod
 from blockmatch.settings import Settings
-from blockmatch.stream.ranges import Margins, Origin
-from blockmatch.stream.references import frames_needed
-from blockmatch.stream.run import Segment
+from blockmatch.stream.reading import ClipInfo, Origin, Segment
+from blockmatch.stream.references import ReferencePlan
+from blockmatch.stream.run import why_no_steps
 from blockmatch.sweeping.journal import Journal, code_stamp, key_of
-from blockmatch.sweeping.measure import Facts, Measured
+from blockmatch.sweeping.measure import Measured
 
 # A baseline and the other searches that are judged against it.
 Families = Mapping[Settings, Sequence[Settings]]
@@ -32,33 +35,43 @@ class ClipJob:
         self.name, self.journal, self._families = name, journal, families
         self.searches = [each for baseline, members in families.items() for each in (baseline, *members)]
         self._unsplit = sum(each.long_term for each in self.searches)
-        self.margins = Margins.of(self.searches)
+        self.plan = ReferencePlan.of(*self.searches)
         self.error: str | None = None  # why the whole clip failed
         self.failed: dict[Settings, str] = {}
         # From frame 0, since reaching the range may take much decoding.
         with open_clip(source, **{**reading, "frames": None}) as clip:
-            self.origin, self.paths = Origin.of(source, clip, reading), clip.paths
+            self.origin, self.paths = Origin(source, clip, reading), clip.paths
+            self.origin.require_reopening()
             frame_bytes, count = next(clip).luma.nbytes, clip.frame_count
         self._first, stop = parse_frames(reading.get("frames"))
         self._length = int(np.clip(_RANGE_BYTES // frame_bytes, *_RANGE_FRAMES))
         self._expected_ranges = -(-(min(count or 1, stop) - self._first) // self._length)
+        self.expected_end = count and min(count, stop)
         options = sorted((key, value) for key, value in reading.items() if key != "threads")
         self.stamp = key_of(code_stamp(), self._identity(), options, self._length)
-        self._setting_keys = {each: repr(each) for each in self.searches}
-        self._facts: list[Facts] = []
-        while not self.is_read and (key := self._key("facts", self.range_at(len(self._facts)))) in journal:
-            frames_read, segments, problems, is_last = journal.get(key)[0]
-            self._facts.append(Facts(frames_read, [Segment(*each) for each in segments], problems, is_last))
+        # A user's function may have been edited since, so its results are never reused.
+        self._setting_keys = {
+            each: secrets.token_hex() if isinstance(each.method, OwnMethod) else repr(each)
+            for each in self.searches
+        }
+        self._infos: list[ClipInfo] = []
+        while not self.is_read and (key := self._key("info", self.range_at(len(self._infos)))) in journal:
+            saved = journal.get(key)[0]
+            self._infos.append(
+                ClipInfo(**saved | {"segments": [Segment(*each) for each in saved["segments"]]})
+            )
         self._pieces = sum(
             self._is_done(each, owned) for each in self.searches for owned in self._ranges_of(each)
         )
 
     def _identity(self) -> Any:
-        if isinstance(array := self.origin.source, np.ndarray):
+        if not self.paths:
             digest = hashlib.sha256()
-            for frame in array:
-                digest.update(np.ascontiguousarray(frame).data)
-            return array.shape, array.dtype.str, digest.hexdigest()
+            with self.origin.open() as clip:
+                for frame in clip:
+                    digest.update(repr((frame.index, frame.luma.shape, frame.bit_depth)).encode())
+                    digest.update(frame.luma.data)
+            return digest.hexdigest()
         # The time of the last change catches even an edit that puts the modification time back.
         statuses = ((path.resolve(), path.stat()) for path in self.paths)
         return [(str(path), each.st_size, each.st_mtime_ns, each.st_ctime_ns) for path, each in statuses]
@@ -71,14 +84,14 @@ class ClipJob:
         return range(start, start + self._length)
 
     def _ranges_of(self, settings: Settings) -> Sequence[range | None]:
-        return [None] if settings.long_term else [self.range_at(each) for each in range(len(self._facts))]
+        return [None] if settings.long_term else [self.range_at(each) for each in range(len(self._infos))]
 
     def _is_done(self, settings: Settings, owned: range | None) -> bool:
         return self._key("scores", owned, settings) in self.journal
 
     @property
     def is_read(self) -> bool:
-        return bool(self._facts) and self._facts[-1].is_last
+        return bool(self._infos) and self._infos[-1].has_ended
 
     def is_finished(self, settings: Settings) -> bool:
         return self.is_read and all(self._is_done(settings, owned) for owned in self._ranges_of(settings))
@@ -86,7 +99,7 @@ class ClipJob:
     @property
     def share_done(self) -> float:
         """An estimate, since a header may not state the clip's length."""
-        ranges = len(self._facts) if self.is_read else max(self._expected_ranges, len(self._facts) + 1)
+        ranges = len(self._infos) if self.is_read else max(self._expected_ranges, len(self._infos) + 1)
         return self._pieces / (self._unsplit + ranges * (len(self.searches) - self._unsplit))
 
     def to_do(self, owned: range | None) -> Families:
@@ -102,20 +115,18 @@ class ClipJob:
         }
         return {baseline: members for baseline, members in left.items() if members or is_due(baseline)}
 
-    def next_to_read(self, after: range | None = None) -> range | None:
-        """The first range that is unread or has work left."""
-        start = 0 if after is None else (after.stop - self._first) // self._length
-        for number in itertools.count(start):
-            if self.error or (self.is_read and number >= len(self._facts)):
-                break
-            if number >= len(self._facts) or self.to_do(self.range_at(number)):
-                return self.range_at(number)
-        return None
+    def ranges(self, only_due: bool = True) -> Iterator[range]:
+        """Up to the end, if that is known. A range is due if it is unread or has work left."""
+        for number in itertools.count():
+            if self.is_read and number >= len(self._infos):
+                return
+            if not only_due or number >= len(self._infos) or self.to_do(self.range_at(number)):
+                yield self.range_at(number)
 
-    def note_facts(self, owned: range, facts: Facts) -> None:
-        if owned == self.range_at(len(self._facts)):
-            self.journal.put(self._key("facts", owned), facts)
-            self._facts.append(facts)
+    def note_info(self, owned: range, info: ClipInfo) -> None:
+        if owned == self.range_at(len(self._infos)):
+            self.journal.put(self._key("info", owned), dataclasses.asdict(info))
+            self._infos.append(info)
 
     def note(self, settings: Settings, owned: range | None, measured: Measured) -> None:
         if settings in self._families and owned is not None:
@@ -151,13 +162,13 @@ class ClipJob:
         parts = [self.journal.get_measured(key) for key in keys]
         scores = np.concatenate([part.scores for part in parts])
         if not len(scores):
-            raise InputError(f"has no {frames_needed(settings)} frames in a row of the same size and depth")
+            raise InputError(why_no_steps(self.info, settings))
         return parts[0]._replace(scores=scores), [part.hardware for part in parts]
 
     @property
-    def facts(self) -> Facts:
+    def info(self) -> ClipInfo:
         """Of the whole clip."""
-        every = (segment for facts in self._facts for segment in facts.segments)
-        segments = [next(alike) for _, alike in itertools.groupby(every, lambda segment: segment[1:])]
-        problems = dict.fromkeys(problem for facts in self._facts for problem in facts.problems)
-        return Facts(sum(facts.frames_read for facts in self._facts), segments, list(problems), self.is_read)
+        whole = ClipInfo()
+        for info in self._infos:
+            whole.extend(info)
+        return whole

@@ -121,3 +121,14 @@ def effects(entries: Sequence[Entry], rows: Rows) -> list[Effect]:
             whole = [group for group in groups.values() if group.keys() >= set(values)]
             found.append(Effect(name, values, [[group[value] for value in values] for group in whole]))
     return sorted(found, key=lambda effect: -effect.psnr_span)
+
+
+def showcase(entries: Sequence[Entry], clip: ClipResults) -> list[Entry]:
+    """The few searches worth a curve and pictures: the best baseline, its recommendations and its worst."""
+    ran = [entry for entry in entries if entry.settings in clip.rows]
+    if not (advice := advise(ran, combine([clip]))):
+        return ran
+    family = [entry for entry in ran if entry.baseline == advice[0].baseline.settings]
+    worst = min(family, key=lambda entry: clip.rows[entry.settings]["psnr"])
+    wanted = [advice[0].baseline, *(pick.entry for pick in advice[0].picks), worst]
+    return list({entry.settings: entry for entry in wanted}.values())

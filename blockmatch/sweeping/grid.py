@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from blockmatch.errors import InputError, SettingsError
-from blockmatch.methods import METHOD_OPTIONS, METHODS
+from blockmatch.methods import METHOD_OPTIONS, OwnMethod, method_named
 from blockmatch.settings import SETTING_NAMES, Settings, resolve_settings
 from blockmatch.util.shell import command_line
 
@@ -50,12 +50,12 @@ class Trial(NamedTuple):
         )
 
 
-class Grid(NamedTuple):
+class Trials(NamedTuple):
     trials: list[Trial]
     skipped: list[str]  # why some combinations cannot run
 
 
-def expand_grid(source: GridSource, axes: Axes) -> Grid:
+def expand_grid(source: GridSource, axes: Axes) -> Trials:
     """Cross the values of each part of `source`, with `axes` laid over every part."""
     shared = _checked_axes(axes)
     parts = [_checked_axes(part) | shared for part in _parts_of(source)]
@@ -86,7 +86,7 @@ def expand_grid(source: GridSource, axes: Axes) -> Grid:
             if causes:
                 raise SettingsError(max(causes, key=lambda cause: name in cause))
         raise SettingsError(f"{unused[0][0]} applies to none of the methods in the grid")
-    return Grid(list(trials.values()), list(dict.fromkeys(cause for _, cause in refusals)))
+    return Trials(list(trials.values()), list(dict.fromkeys(cause for _, cause in refusals)))
 
 
 def _leaves_the_choice_open(part: Mapping[str, list[Any]]) -> bool:
@@ -96,7 +96,7 @@ def _leaves_the_choice_open(part: Mapping[str, list[Any]]) -> bool:
 
 def _applicable(point: dict[str, Any]) -> dict[str, Any]:
     method = resolve_settings(**{name: point.get(name) for name in ("preset", "method", "forecast")}).method
-    foreign = set(METHOD_OPTIONS) - set(METHODS[method].options)
+    foreign = set(METHOD_OPTIONS) - set(method_named(method).options)
     return {name: value for name, value in point.items() if name not in foreign}
 
 
@@ -142,19 +142,22 @@ def _checked_axes(axes: Axes) -> dict[str, list[Any]]:
 
 
 def _values_of(name: str, given: Any) -> list[Any]:
-    if isinstance(given, str):
+    if type(given) is str:
         given = given.split(",")
-    is_several = isinstance(given, Iterable) and getattr(given, "ndim", 1) > 0
+    is_several = isinstance(given, Iterable) and not isinstance(given, str) and getattr(given, "ndim", 1) > 0
     values = list(itertools.islice(given, MAX_COMBINATIONS + 1)) if is_several else [given]
     values = [_parsed(value.item() if getattr(value, "ndim", None) == 0 else value) for value in values]
     if not values or not all(isinstance(value, str | int | float | None) and value != "" for value in values):
         raise SettingsError(f"{name} needs one value or a list of them, with none left empty")
+    own = [value for value in dict.fromkeys(values) if isinstance(value, OwnMethod)]
+    if len(set(map(str, own))) < len(own):  # lambdas, or closures of one function
+        values = [OwnMethod.of(v.function, f"{v}#{own.index(v) + 1}") if v in own else v for v in values]
     return values
 
 
 def _parsed(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
+    if not isinstance(value, str) or isinstance(value, OwnMethod):
+        return OwnMethod.of(value) if callable(value) else value
     for number in (int, float):
         try:
             return number(value)
@@ -186,7 +189,7 @@ def distinguishing_names(trials: Sequence[Trial]) -> list[str]:
         return {
             trial.chosen.get(name)
             for trial in trials
-            if name not in METHOD_OPTIONS or name in METHODS[trial.settings.method].options
+            if name not in METHOD_OPTIONS or name in method_named(trial.settings.method).options
         }
 
     return [name for name in _AXIS_ORDER if len(values(name)) > 1]

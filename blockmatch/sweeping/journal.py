@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from blockmatch.errors import OutputError
+from blockmatch.stream.totals import SCORE_RECORD
 from blockmatch.sweeping.machine import describe_versions
 from blockmatch.sweeping.measure import Costs, Measured
-from blockmatch.sweeping.scores import FRAME_SCORE
 
 JOURNAL_NAME = ".blockmatch-sweep.sqlite"
 
@@ -64,7 +64,7 @@ class Journal:
 
     def get_measured(self, key: str) -> Measured:
         (training_seconds, hardware), data = self.get(key)
-        return Measured(np.frombuffer(data, FRAME_SCORE), training_seconds, hardware, {})
+        return Measured(np.frombuffer(data, SCORE_RECORD), training_seconds, hardware, {})
 
     def put_costs(self, key: str, costs: Costs) -> None:
         np.savez(buffer := io.BytesIO(), *costs.values())

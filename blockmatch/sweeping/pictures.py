@@ -1,21 +1,22 @@
 """The real, predicted and error pictures of a report, as data URLs."""
 
 import base64
-import contextlib
 import dataclasses
 import io
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from blockmatch.errors import InputError
-from blockmatch.io.frame import Frame
+from blockmatch.io.clip import parse_frames
 from blockmatch.settings import Settings
-from blockmatch.stream.ranges import Margins, Origin, RangeRun
+from blockmatch.stream.matching import Search
+from blockmatch.stream.ranges import Part
+from blockmatch.stream.reading import Origin
+from blockmatch.stream.references import ReferencePlan
 from blockmatch.stream.step import Step
-from blockmatch.sweeping.measure import Stretch
 
 _ERROR_GAINS = (1, 2, 4, 8, 16, 32, 64)
 _WHITE_ERROR = 5  # times the best prediction's root mean square error
@@ -27,25 +28,16 @@ def worth_showing(mse: Any, still_mse: Any) -> Any:
     return (still_mse + 1) / (mse + 1)
 
 
-def take_pictures(
-    labels: Mapping[Settings, str], index: int, origin: Origin, stretch: Stretch | None = None
-) -> dict[str, Any] | None:
-    """Search one frame again with each of the labelled settings. `stretch` may save decoding it."""
-    compared = [dataclasses.replace(settings, threads=1) for settings in labels]
+def take_pictures(labels: Mapping[Settings, str], index: int, origin: Origin) -> dict[str, Any] | None:
+    """Search one frame again with each of the labelled settings."""
+    search = Search(*(dataclasses.replace(settings, threads=1) for settings in labels))
+    start = parse_frames(origin.reading.get("frames"))[0] if search.compared[0].long_term else index
     try:
-        with contextlib.ExitStack() as stack:
-            frames: Iterable[Frame]
-            if compared[0].long_term:
-                frames = stack.enter_context(origin.open())
-            elif stretch and index in stretch.owned:
-                frames = stretch.frames
-            else:
-                _, frames = stack.enter_context(origin.open_at(index, Margins.of(compared).before))
-            run = stack.enter_context(RangeRun(frames, compared, range(index, index + 1), origin.frame_at))
-            steps = next(iter(run), None)
-            return picture_set(steps, list(labels.values())) if steps else None
+        with origin.open_at(start, ReferencePlan.of(*labels).before) as (_, frames):
+            _, steps = next(Part(origin, range(index, index + 1), frames).match(search, tuple), (None, None))
     except InputError:  # the clip has gone since, but its results stand
         return None
+    return picture_set(steps, list(labels.values())) if steps else None
 
 
 def picture_set(steps: Sequence[Step], labels: Sequence[str]) -> dict[str, Any]:

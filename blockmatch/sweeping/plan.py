@@ -1,30 +1,24 @@
-"""`bm.sweep`: clips against a grid of settings, with PSNR and time for each."""
+"""A sweep from its plan to its result: clips against a grid of settings, with PSNR and time for each."""
 
-import contextlib
 import functools
 import os
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-import numpy as np
-
-from blockmatch.errors import DamageWarning, InputError, SettingsError
-from blockmatch.io.clip import parse_frames, reading_options
-from blockmatch.report.folder import SweepFolder
-from blockmatch.report.page import render_page, showcase
+from blockmatch.errors import InputError, SettingsError
+from blockmatch.io.clip import parse_frames
+from blockmatch.io.read.files import find_clips
 from blockmatch.settings import Settings, resolve_settings
-from blockmatch.stream import cluster
+from blockmatch.stream.ranges import executor_for
 from blockmatch.sweeping.clip_job import ClipJob
-from blockmatch.sweeping.findings import Advice, advise, combine
-from blockmatch.sweeping.grid import GridSource, Trial, distinguishing_names, expand_grid, label_of
+from blockmatch.sweeping.findings import Advice, advise, combine, showcase
+from blockmatch.sweeping.grid import Trial, Trials, distinguishing_names, label_of
 from blockmatch.sweeping.journal import Journal, key_of
 from blockmatch.sweeping.machine import describe_versions
 from blockmatch.sweeping.pictures import take_pictures, worth_showing
 from blockmatch.sweeping.results import ClipResults, Entry, Row
-from blockmatch.sweeping.runners import ClusterRunner, LocalRunner, noting_failure
+from blockmatch.sweeping.runner import Runner, noting_failure
 
 Progress = Callable[[int, int], None]
 
@@ -71,7 +65,11 @@ class SweepResult:
     @property
     def problems(self) -> list[str]:
         """What damage has cost the clips that were read."""
-        return [f"{clip.name}: {problem}" for clip in self.clips for problem in clip.facts.problems]
+        return [f"{clip.name}: {problem}" for clip in self.clips for problem in clip.info.problems]
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"{clip.name}: {note}" for clip in self.clips for note in clip.info.notes]
 
     def as_dict(self) -> dict[str, Any]:
         """What results.json holds."""
@@ -93,18 +91,15 @@ class SweepResult:
 
 
 class Sweep:
-    """A planned sweep, for a `with` block. Planning checks the grid, the clips and the folder."""
+    """A planned sweep, whose finished work goes to `journal`. Planning checks the clips."""
 
     def __init__(
-        self, clips: Any, output: str | os.PathLike[str] | None, grid: GridSource, axes: Mapping[str, Any],
-        reading: Mapping[str, Any], *, threads: int | None = None, overwrite: bool = False,
-    ) -> None:  # fmt: skip
-        trials, self.skipped = expand_grid(grid, axes)
-        self.entries, self._threads = _entries_of(trials), resolve_settings(threads=threads).threads
+        self, clips: Any, grid: Trials, reading: Mapping[str, Any], threads: int | None, journal: Journal
+    ) -> None:
+        self.entries, self.skipped = _entries_of(grid.trials), grid.skipped
+        self._threads, self._journal = resolve_settings(threads=threads).threads, journal
         self._sources = _named_clips(clips)
         readings = _reading_by_clip(list(self._sources), {**reading, "threads": threads})
-        self._folder = None if output is None else SweepFolder(Path(output), overwrite)
-        self._journal = self._folder.journal if self._folder else Journal(None)
         families: dict[Settings, list[Settings]] = {}
         for entry in self.entries:
             members = families.setdefault(_baseline_of(entry.settings), [])
@@ -123,17 +118,10 @@ class Sweep:
             raise SettingsError(self._unreadable[0])  # the options are at fault, not the clips
         self.clip_count, self.run_count = len(self._jobs), len(self._jobs) * len(self.entries)
         self.finished_count = sum(job.is_finished(each) for job in self._jobs for each in job.searches)
-        if self._folder:
-            self._folder.check([path for job in self._jobs for path in job.paths])
+        self.paths = [path for job in self._jobs for path in job.paths]
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._journal.close()
-
-    def run(self, client: Any = None, progress: Progress | None = None) -> SweepResult:
-        """Do what is left, and write the outputs unless nothing could run."""
+    def run(self, client: Any, progress: Progress | None, takes_pictures: bool) -> SweepResult:
+        """Do what is left."""
         if client is not None and self._threads not in (None, 1):
             raise SettingsError("threads does not apply on a cluster; give the workers more with --nthreads")
         shares = {job: job.share_done for job in self._jobs}
@@ -146,32 +134,26 @@ class Sweep:
             if progress:
                 progress(int(total_share * len(self.entries) + 1e-6), self.run_count)
 
-        runner = (
-            LocalRunner(self._threads, on_progress) if client is None else ClusterRunner(client, on_progress)
-        )
-        clips: dict[ClipJob, ClipResults] = {}
-        pictures = {}
-        for job in runner.finish(self._jobs):
+        runner = Runner(executor_for(client), self._threads, on_progress)
+        runner.search(self._jobs)
+        clips, pictures = {job: self._results_of(job) for job in self._jobs}, {}
+        for job, clip in clips.items():
             on_progress(job, 1.0)
-            clips[job] = self._results_of(job)
-            if self._folder and clips[job].rows:
-                pictures[job] = self._order_pictures(job, clips[job], runner)
+            if takes_pictures and clip.rows:
+                pictures[job] = self._order_pictures(job, clip, runner)
+        runner.collect()
         for job, key in pictures.items():
             clips[job].pictures = self._journal.get(key)[0] if key in self._journal else None
-        result = SweepResult(
+        return SweepResult(
             self.entries,
             [clips[job] for job in self._jobs if clips[job].rows],
             [*self._unreadable, *(line for job in self._jobs for line in self._failures_of(job))],
             self.skipped,
             list(self._hardware.values()),
         )
-        if self._folder and result.rows:
-            page = render_page(result.entries, result.clips, result.hardware, result.failures, result.skipped)
-            self._folder.write(result.as_dict(), page)
-        return result
 
     def _results_of(self, job: ClipJob) -> ClipResults:
-        clip = ClipResults(job.name, _as_typed(self._sources[job.name]), job.origin.reading, job.facts)
+        clip = ClipResults(job.name, _as_typed(self._sources[job.name]), job.origin.reading, job.info)
         for entry in sorted(self.entries, key=lambda entry: entry.settings != entry.baseline):
             if not job.error and entry.settings not in job.failed:
                 with noting_failure(job, entry.settings):
@@ -190,14 +172,14 @@ class Sweep:
             lines.append(f"{job.name}: {cause}{'' if len(hit) == len(self.entries) else which}")
         return lines
 
-    def _order_pictures(self, job: ClipJob, clip: ClipResults, runner: LocalRunner | ClusterRunner) -> str:
+    def _order_pictures(self, job: ClipJob, clip: ClipResults, runner: Runner) -> str:
         """Returns the key that the pictures have in the journal once the runner is through."""
         labels = {entry.settings: entry.label for entry in showcase(self.entries, clip)}
         if (key := key_of(job.stamp, "pictures", labels)) not in self._journal:
             scores = job.measured(next(iter(labels)))[0].scores
-            index = int(scores["index"][worth_showing(scores["mse"], scores["still_mse"]).argmax()])
+            index = int(scores["frame"][worth_showing(scores["mse"], scores["still_mse"]).argmax()])
             take = functools.partial(take_pictures, labels, index)
-            runner.follow_up(job, take, functools.partial(self._journal.put, key))
+            runner.run_on_origin(job, take, functools.partial(self._journal.put, key))
         return key
 
 
@@ -230,20 +212,23 @@ def _named_clips(clips: Any) -> dict[str, Any]:
     if isinstance(clips, Mapping):
         named = {str(name): source for name, source in clips.items()}
     else:
-        is_one = isinstance(clips, str | os.PathLike | np.ndarray) or not hasattr(clips, "__iter__")
-        named = {
-            os.fspath(source) if isinstance(source, str | os.PathLike) else f"clip {number}": source
-            for number, source in enumerate([clips] if is_one else clips, 1)
-        }
+        is_one = (
+            isinstance(clips, str | os.PathLike) or hasattr(clips, "shape") or not hasattr(clips, "__iter__")
+        )
+        named = {}
+        for number, source in enumerate([clips] if is_one else clips, 1):
+            if isinstance(source, str | os.PathLike):  # a folder of videos is several clips
+                named |= {str(each): each for each in find_clips([os.fspath(source)])}
+            else:
+                named[f"clip {number}"] = source
     if not named:
         raise InputError("there are no clips to sweep")
     return named
 
 
 def _as_typed(source: Any) -> list[str]:
-    if isinstance(source, np.ndarray):
-        return ["INPUT"]
-    return [os.fsdecode(each) for each in (source if isinstance(source, list | tuple) else [source])]
+    paths = source if isinstance(source, list | tuple) else [source]
+    return [os.fsdecode(each) for each in paths] if isinstance(paths[0], str | os.PathLike) else ["INPUT"]
 
 
 def _reading_by_clip(names: Sequence[str], reading: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
@@ -256,37 +241,3 @@ def _reading_by_clip(names: Sequence[str], reading: Mapping[str, Any]) -> dict[s
             if value is not None:
                 by_clip[str(name)][option] = parse_frames(value) if option == "frames" else value
     return by_clip
-
-
-def sweep(
-    clips: Any, output: str | os.PathLike[str] | None = None, *, grid: GridSource = None,
-    client: Any = None, scheduler: str | None = None, threads: int | None = None, overwrite: bool = False,
-    progress: Progress | None = None, frames: Any = None, stream: Any = None, size: Any = None,
-    pixel_format: Any = None, bit_depth: Any = None, **axes: Any,
-) -> SweepResult:  # fmt: skip
-    """Run every clip with every combination of settings, and score each run against exact search.
-
-    Args:
-        clips: A path or a (T, H, W) array, a list of them, or a mapping from names to them.
-        output: A folder for results.csv, results.json and report.html. A rerun into it resumes.
-        grid: A TOML file, a mapping from settings to their values, or a list of such mappings.
-        client: A dask.distributed client to run on. `scheduler` is the address of one instead.
-        progress: Called with the runs done so far, and the number in all.
-        frames: The range to read, or a mapping from clips to theirs. The other reading options work alike.
-        axes: Any setting, or `preset`, with one value or a list. These override `grid`.
-
-    A clip or a run that fails gives a warning and a line in `failures`, unless nothing ran at all.
-    """
-    if client is not None and scheduler is not None:
-        raise SettingsError("give a client or a scheduler's address, not both")
-    reading = reading_options(frames, stream, size, pixel_format, bit_depth)
-    with (
-        Sweep(clips, output, grid, axes, reading, threads=threads, overwrite=overwrite) as planned,
-        contextlib.nullcontext(client) if scheduler is None else cluster.connect(scheduler) as connected,
-    ):
-        result = planned.run(connected, progress)
-    if not result.rows:
-        raise InputError("; ".join(result.failures))
-    for line in (*result.problems, *result.failures):
-        warnings.warn(line, DamageWarning, stacklevel=2)
-    return result

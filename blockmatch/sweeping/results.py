@@ -5,13 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from blockmatch.io.clip import parse_frames
 from blockmatch.io.read.reader import NO_END
+from blockmatch.motion.quality import psnr_of_error
 from blockmatch.settings import Settings
-from blockmatch.stream.tally import gap_in_db
+from blockmatch.stream.reading import ClipInfo
+from blockmatch.stream.totals import Score, Totals, gap_in_db
 from blockmatch.sweeping.grid import Trial, command_for
-from blockmatch.sweeping.measure import Facts, Measured
-from blockmatch.sweeping.scores import frame_psnrs, tally_errors, total_scores
+from blockmatch.sweeping.measure import Measured
 
 Row = dict[str, Any]
 
@@ -37,7 +40,7 @@ class ClipResults:
     name: str
     inputs: Sequence[str]  # as they are typed on a command line
     reading: Mapping[str, Any]
-    facts: Facts
+    info: ClipInfo
     rows: dict[Settings, Row] = dataclasses.field(default_factory=dict)
     curves: dict[Settings, list[tuple[float, float]]] = dataclasses.field(default_factory=dict)
     still_curves: dict[Settings, list[tuple[float, float]]] = dataclasses.field(default_factory=dict)
@@ -45,11 +48,12 @@ class ClipResults:
 
     def add(self, entry: Entry, measured: Measured) -> None:
         """Add a baseline before the entries that it judges."""
-        settings, scores, size = entry.settings, measured.scores, self.facts.segments[0]
-        totals = total_scores(scores, measured.training_seconds, settings)
+        settings, scores, size = entry.settings, measured.scores, self.info.segments[0]
+        records = [Score(*each) for each in scores.tolist()]
+        totals = Totals(records).as_dict(measured.training_seconds)
         if entry.baseline in (None, settings):
-            self.still_curves[settings] = frame_psnrs(scores, "still_mse", _CURVE_POINTS)
-            exact = totals | {"none_psnr": tally_errors(scores, "still_mse").psnr}
+            self.still_curves[settings] = _frame_psnrs(scores, "still_mse")
+            exact = totals | {"none_psnr": Totals(each.without_motion() for each in records).psnr}
         else:
             exact = self.rows[entry.baseline]
         judged = {
@@ -58,9 +62,8 @@ class ClipResults:
             "baseline_ms_per_frame": exact["ms_per_frame"],
         }
         if entry.baseline is None:
-            ratios = ("optimal_share", "mean_ratio", "worst_ratio", "missed_copy_share", "within_c_share")
-            judged = dict.fromkeys([*judged, *ratios])
-        self.curves[settings] = frame_psnrs(scores, "mse", _CURVE_POINTS)
+            judged = dict.fromkeys(judged)
+        self.curves[settings] = _frame_psnrs(scores, "mse")
         self.rows[settings] = (
             {"clip": self.name, "setting": entry.label, "preset": entry.trial.chosen.get("preset")}
             | _effective_settings(settings, size.height, size.width)
@@ -85,10 +88,20 @@ class ClipResults:
     def as_dict(self) -> dict[str, Any]:
         return {
             "name": self.name,
-            "frames": self.facts.frames_read,
-            "segments": [segment._asdict() for segment in self.facts.segments],
-            "problems": self.facts.problems,
+            "frames": self.info.frames_read,
+            "segments": [segment._asdict() for segment in self.info.segments],
+            "problems": self.info.problems,
+            "notes": self.info.notes,
         }
+
+
+def _frame_psnrs(scores: np.ndarray, column: str) -> list[tuple[float, float]]:
+    """Pairs of frame number and PSNR. On a long clip, each stands for several frames."""
+    pairs = []
+    for part in np.array_split(scores, min(_CURVE_POINTS, len(scores))):
+        peaks = 2 ** part["bit_depth"] - 1
+        pairs.append((float(part["frame"][0]), psnr_of_error(float((part[column] / peaks**2).mean()), 1)))
+    return pairs
 
 
 def _effective_settings(settings: Settings, height: int, width: int) -> Row:

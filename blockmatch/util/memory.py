@@ -8,6 +8,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from blockmatch.errors import LimitError
+
+NEGLIGIBLE_BYTES = 2**27  # too few to be worth a look at the free memory
 _PROCESS = Path("/proc/self")
 # The limit, the usage, and the keys of the file cache in memory.stat: for cgroup v2, then v1.
 _MEMORY_FILES = (
@@ -15,6 +18,13 @@ _MEMORY_FILES = (
     ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file", "total_active_file"),
 )
 _QUOTA_FILES = (("cpu.max",), ("cpu.cfs_quota_us", "cpu.cfs_period_us"))
+
+
+def check_memory(size: int, what: str, advice: str = "") -> None:
+    """Refuse a job that would not fit."""
+    if size > NEGLIGIBLE_BYTES and size > (free := available_bytes()):
+        shortage = f"{what} would need {size / 1e9:.2f} GB of memory, and {free / 1e9:.2f} GB is free"
+        raise LimitError(f"{shortage}; {advice}" if advice else shortage)
 
 
 def available_bytes() -> int:

@@ -9,7 +9,7 @@ from blockmatch_cli.main import main
 from PIL import Image
 
 import blockmatch as bm
-from blockmatch.stream import run as pipeline
+from blockmatch.stream import matching
 from tests.clips import moving_texture, read_clip, truncate, write_clip
 from tests.clusters import two_workers
 
@@ -41,7 +41,7 @@ def test_an_existing_output_needs_overwrite_and_fails_before_the_work(command, c
     before = everything()
     assert run(f"{command} in.mkv --overwrite") == 0
     assert everything() == before
-    monkeypatch.delattr(pipeline, "find_field")
+    monkeypatch.delattr(matching, "find_field")
     assert run(f"{command} in.mkv") == 1
     assert "--overwrite" in capsys.readouterr().err
     assert run(f"{command.replace('out', 'missing/out')} in.mkv") == 1
@@ -52,7 +52,7 @@ def test_an_existing_output_needs_overwrite_and_fails_before_the_work(command, c
 @pytest.mark.parametrize("command", OUTPUTS)
 def test_an_interrupt_leaves_the_earlier_output_and_nothing_else(command, monkeypatch):
     assert run(f"{command} in.mkv --frames :4") == 0
-    before, searches, search = everything(), [], pipeline.find_field
+    before, searches, search = everything(), [], matching.find_field
 
     def interrupted(*arguments):
         searches.append(None)
@@ -60,7 +60,7 @@ def test_an_interrupt_leaves_the_earlier_output_and_nothing_else(command, monkey
             raise KeyboardInterrupt
         return search(*arguments)
 
-    monkeypatch.setattr(pipeline, "find_field", interrupted)
+    monkeypatch.setattr(matching, "find_field", interrupted)
     assert run(f"{command} in.mkv --overwrite --threads 1") == 130
     assert everything() == before
 

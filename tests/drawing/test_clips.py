@@ -138,7 +138,7 @@ def test_saved_vectors_draw_the_same_without_a_search(tmp_path, monkeypatch, sty
     clip, chosen = moving_texture(6), {"preset": "motion", "refs": 2, "frames": "1:5"}
     (saved,) = bm.export(clip, tmp_path / "motion.npz", **chosen)
     (searched,) = overlay(clip, tmp_path / "searched.mp4", style=style, **chosen)
-    monkeypatch.delattr("blockmatch.stream.run.find_field")
+    monkeypatch.delattr("blockmatch.stream.matching.find_field")
     (replayed,) = overlay(clip, tmp_path / "replayed.mp4", style=style, vectors=saved)
     assert replayed.read_bytes() == searched.read_bytes()
 

@@ -14,10 +14,10 @@ BLACK = np.zeros((72, 100), np.uint8)
 
 def field_of(vectors, shape=(72, 100), confidence=1.0, **settings):
     settings = bm.Settings(**settings)
-    grid = settings.grid(*shape)
+    grid = (geometry := bm.Grid.of(settings, shape)).shape
     return bm.MotionField(
         np.broadcast_to(np.float32(vectors), (*grid, 2)).copy(), np.zeros(grid, np.int64),
-        np.zeros(grid, np.int32), settings, shape, 8, np.broadcast_to(np.float32(confidence), grid),
+        np.zeros(grid, np.int32), settings, geometry, 8, np.broadcast_to(np.float32(confidence), grid),
     )  # fmt: skip
 
 
@@ -94,12 +94,12 @@ def test_the_legend_shows_the_scale():
 
 
 @pytest.mark.parametrize(("dtype", "unit"), [(np.uint8, 1), (np.uint16, 256)])
-def test_the_residual_is_signed_about_mid_grey(step, dtype, unit):
+def test_the_residual_is_signed_about_mid_grey(dtype, unit):
     luma = np.full((72, 100), 100 * unit, dtype)
-    source = dataclasses.replace(step.source, luma=luma, bit_depth=8 * luma.itemsize)
+    step = next(bm.predict([luma, luma], preset="fast"))
     predicted = luma.copy()
     predicted[:, :30], predicted[:, 30:60] = 92 * unit, 200 * unit
-    picture = bm.draw(dataclasses.replace(step, source=source, predicted=predicted), style="residual")
+    picture = bm.draw(dataclasses.replace(step, predicted=predicted), style="residual")
     assert picture[-1, [0, 40, 90], 0].tolist() == [160, 0, 128]
 
 

@@ -21,7 +21,7 @@ def rows_of(path):
 def test_the_npz_opens_with_plain_numpy(tmp_path):
     clip = write_clip(tmp_path / "in.mkv", moving_texture(5), times_ms=[0, 40, 80, 200, 240])
     with np.load(bm.export(clip, tmp_path / "out.npz")[0]) as file:
-        assert file["format_version"] == 1
+        assert file["format_version"] == 2
         assert file["frames"].tolist() == [1, 2, 3, 4]
         assert file["times"].tolist() == [0.04, 0.08, 0.2, 0.24]
         assert file["reference_frames"].tolist() == [[0], [1], [2], [3]]

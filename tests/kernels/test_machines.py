@@ -39,7 +39,7 @@ def compile_only(*arguments):
     print(project_groups.inspect_asm(signature))
 srs.project_groups = compile_only
 frame = prepared.PreparedFrame(np.zeros((16, 16), np.uint8), 8, 16)
-task = job.Job(frame, frame, bm.Settings(), np.zeros((1, 1)), job.Context(), job.Work())
+task = job.Job(frame, frame, bm.Settings(), bm.Grid((16, 16), 16, 16), job.Context(), job.Work())
 projector = srs.projector(task, 4, 128, 1.0)
 projector.fill(projector.create(), np.zeros((1, 2), int))
 """

@@ -11,7 +11,8 @@ from tests.strategies import frame_sets
 
 def field_of(shape, bits, vectors, chosen, **options):
     zeros = np.zeros(chosen.shape)
-    return bm.MotionField(vectors, zeros, chosen, bm.Settings(method="full", **options), shape, bits, zeros)
+    settings = bm.Settings(method="full", **options)
+    return bm.MotionField(vectors, zeros, chosen, settings, bm.Grid.of(settings, shape), bits, zeros)
 
 
 @pytest.mark.parametrize("bits", [8, 10])
@@ -21,7 +22,7 @@ def test_compensation_equals_the_oracle(bits, data):
     overlap, steps = data.draw(st.sampled_from([0, 0, 1, size // 2])), data.draw(st.sampled_from([1, 2, 4]))
     references = data.draw(frame_sets(size, bits, data.draw(st.integers(1, 2)), slack=40))
     shape, rng = references[0].shape, np.random.default_rng(size)
-    grid, reach = bm.Settings(block=size, overlap=overlap).grid(*shape), data.draw(st.sampled_from([5, 400]))
+    grid, reach = bm.Grid(shape, size, size - overlap).shape, data.draw(st.sampled_from([5, 400]))
     vectors, chosen = rng.integers(-reach, reach, (*grid, 2)) / steps, rng.integers(0, len(references), grid)
     predicted = bm.compensate(references, field_of(shape, bits, vectors, chosen, block=size, overlap=overlap))
     expected = naive.compensate(references, vectors, chosen, size, overlap, 2**bits - 1)

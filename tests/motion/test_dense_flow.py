@@ -90,7 +90,7 @@ def test_bad_input_names_its_cause(monkeypatch):
         bm.flow(texture(), texture(), direction="next")
     with pytest.raises(bm.LimitError, match="too long"):
         bm.flow(*np.zeros((2, 1, 70_000), np.uint8))
-    monkeypatch.setattr(growing, "available_bytes", lambda: 10**7)
+    monkeypatch.setattr("blockmatch.util.memory.available_bytes", lambda: 10**7)
     with pytest.raises(bm.LimitError, match="memory"):
         bm.flow(*np.zeros((2, 2160, 3840), np.uint8))
 

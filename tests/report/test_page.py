@@ -5,11 +5,11 @@ import re
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
+from blockmatch_cli.main import main
 
 import blockmatch as bm
-from blockmatch.report.run_report import RunReport
-from blockmatch.stream.run import Run
 from blockmatch.sweeping.findings import pareto_front
 from tests.clusters import noisy_frames
 
@@ -103,15 +103,13 @@ def test_pareto_front():
 @pytest.mark.parametrize("methods", [["srs12", "exact"], ["exact", "exact"], ["diamond"]], ids=str)
 def test_single_run(tmp_path, methods):
     frames, path = noisy_frames(4), tmp_path / "run.html"
-    with Run(frames, [bm.Settings(method, radius=8) for method in methods]) as run:
-        report = RunReport(path, run, ["my clip.mp4"], {"frames": "0:4"})
-        for steps in run:
-            report.add(steps)
-    report.write()
+    np.save(tmp_path / "my clip.npy", frames)
+    baseline = methods[1] if len(methods) > 1 else "none"
+    options = f"--method {methods[0]} --baseline {baseline} --radius 8 --frames 0:4 --report {path}"
+    assert main(line := ["predict", str(tmp_path / "my clip.npy"), *options.split()]) == 0
     page = path.read_text(encoding="utf-8")
     assert f">{bm.sweep(frames, method=methods[0], radius=8).rows[0]['psnr']:.2f}</td>" in page
     assert page.count("<tr data-run") == len(set(methods))
     assert page.count("<img") == 1 + 2 * len(set(methods))
     assert ("--radius 8 --frames 0:4" in re.sub("<.*?>", "", page)) == (len(methods) > 1)
-    with pytest.raises(bm.OutputError, match="already exists"):
-        RunReport(path, run, [], {})
+    assert main(line) == 1

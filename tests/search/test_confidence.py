@@ -66,7 +66,7 @@ def test_cost_and_depth_keep_the_scale():
 def test_rival_costs_match_plain_sums(height, width, seed):
     rng = np.random.default_rng(seed)
     frame = rng.integers(0, 256, (height, width), np.uint8)
-    grid, padded = bm.Settings().grid(height, width), np.pad(frame, 64, "edge").astype(int)
+    grid, padded = bm.Grid.of(bm.Settings(), (height, width)).shape, np.pad(frame, 64, "edge").astype(int)
     matches = np.dstack([rng.integers(-15, 16, (*grid, 2)), np.full(grid, -1)])
     rivals, steepest = np.empty((2, *grid))
     rival_costs(

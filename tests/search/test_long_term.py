@@ -10,8 +10,8 @@ import blockmatch as bm
 from blockmatch.ann.vlad import DIMENSIONS, aggregate, train_signer
 from blockmatch.io.clip import open_clip
 from blockmatch.search.long_term import SceneStore
-from blockmatch.search.prepared import PreparedFrame
-from blockmatch.stream import references
+from blockmatch.stream import matching, references
+from blockmatch.stream.matching import Search
 from blockmatch.stream.run import Run
 from tests.clips import moving_texture
 
@@ -82,8 +82,10 @@ def test_compared_settings_share_the_choice_on_any_threads():
     results = []
     for threads in (1, 3):
         settings = bm.Settings(long_term=True, threads=threads)
-        with Run(clip, [settings, settings.baseline()]) as run:
-            results.append([(step.reference_frames, step.mse) for steps in run for step in steps])
+        with Run(clip, Search(settings, settings.baseline())) as run:
+            results.append(
+                [(step.reference_frames, step.mse) for _, steps in run.frames(tuple) for step in steps or ()]
+            )
     assert results[0] == results[1]
 
 
@@ -91,23 +93,21 @@ def test_compared_settings_share_the_choice_on_any_threads():
 def test_the_store_is_bounded_and_holds_no_indexes(block):
     frames, prepared = weakref.WeakSet(), weakref.WeakSet()
 
-    def hold(frame):
-        frames.add(frame)
-        return references.Held(frame, [PreparedFrame(frame.luma, 8, block)])
-
     with open_clip(np.concatenate([scene(number % 5, 6) for number in range(10)])) as clip:
-        for task in references.plan_tasks(map(hold, clip), bm.Settings(refs=2, long_term=True), None):
-            prepared.update(held.prepared[0] for held in task.references)
-            assert {held.prepared[0].margin for held in task.references} == {task.current.prepared[0].margin}
+        for task in references.plan_tasks(clip, bm.Settings(refs=2, long_term=True), None):
+            frames.add(task.current.frame)
+            prepared.update(each.prepared(block) for each in task.references)
             if task.current.frame.index == 59:
                 gc.collect()
                 assert (len(prepared), len(frames)) == (3, references.LONG_TERM_FRAMES + 3)
 
 
-def test_the_memory_check_counts_the_store():
-    light, heavy = (
-        references.most_references(bm.Settings(method, long_term=True)) for method in ("full", "pmtree")
-    )
+def test_the_memory_check_counts_the_store(monkeypatch):
+    counted = []
+    monkeypatch.setattr(matching, "frames_at_once", lambda *given: counted.append(given[3]) or 1)
+    for method in ("full", "exact"):
+        next(bm.predict(scene(0, 2), method=method, long_term=True, radius=2))
+    light, heavy = counted
     assert 2 < heavy < light <= 2 + references.LONG_TERM_FRAMES
 
 

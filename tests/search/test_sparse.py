@@ -26,8 +26,10 @@ def slow_pursuit(atoms, target, budget, most):
         picks.append(best)
     levels, left = [], target
     for count in range(len(picks), 0, -1):
-        level = np.clip(np.rint(fit(picks[:count], left)[0][-1] / budget.step), budget.lowest, budget.highest)
-        levels, left = [level, *levels], left - level * budget.step * atoms[picks[count - 1]]
+        level = np.clip(
+            np.rint(fit(picks[:count], left)[0][-1] / budget.quantum), budget.lowest, budget.highest
+        )
+        levels, left = [level, *levels], left - level * budget.quantum * atoms[picks[count - 1]]
     padding = [0] * (most - len(picks))
     return picks + padding, levels + padding
 
@@ -77,7 +79,7 @@ def test_a_mix_is_never_worse_and_is_what_its_field_says(height, width, mix, ref
         for (vectors, chosen), weights in zip(layers, field.mix.weights, strict=True)
     )
     assert np.array_equal(predicted, np.floor(total + 0.5).clip(0, 255))
-    levels = field.mix.weights / sparse.WEIGHTS.step - sparse.WEIGHTS.lowest
+    levels = field.mix.weights / sparse.WEIGHTS.quantum - sparse.WEIGHTS.lowest
     assert np.isin(levels, range(2**WEIGHT_BITS)).all()
 
 

@@ -12,8 +12,12 @@ from PIL import Image
 from blockmatch.errors import InputError, SettingsError
 from blockmatch.settings import Settings
 from blockmatch.stream import cluster
+from blockmatch.stream.matching import Search
+from blockmatch.stream.run import Run
 from tests.clips import truncate, write_clip
 from tests.clusters import kill_a_worker, noisy_frames, two_workers
+
+pytestmark = pytest.mark.filterwarnings("ignore::blockmatch.DamageWarning")
 
 
 @pytest.fixture(scope="module")
@@ -33,23 +37,22 @@ def outcome(source, client=None, frames=None, after_each=lambda count: None, **s
             (
                 s.index,
                 s.time,
-                s.segment,
                 s.reference_frames,
                 s.mse,
                 s.cut,
-                s.field.settings,
+                s.field.settings.as_dict() | {"threads": None},
                 s.field.vectors.tolist(),
             )
             for s in steps
         ]
 
     chosen = Settings(**{"method": "predictive", "radius": 8} | settings)
-    with cluster.open_run(source, [chosen], client, frames=frames) as run:
+    with Run(source, Search(chosen), {"frames": frames}) as run:
         results = []
-        for result in run.map(essentials):
+        for result in run.results(essentials, client):
             results.append(result)
             after_each(len(results))
-    return results, run.segments, run.frames_read, run.expected_steps, run.clip.problems
+    return results, run.info.segments, run.info.frames_read, run.expected_steps, run.problems
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,7 @@
+import gc
+import pickle
 import threading
+import tracemalloc
 
 import numpy as np
 import psutil
@@ -6,8 +9,9 @@ import pytest
 from PIL import Image
 
 import blockmatch as bm
+from blockmatch.report.summary import Extras
 from blockmatch.search import capacity
-from blockmatch.stream.tally import Tally
+from blockmatch.stream.totals import Score, Totals
 from tests.clips import moving_texture, texture, truncate, write_clip
 
 FRAMES = moving_texture(8) + np.random.default_rng(0).integers(0, 12, (8, 72, 100), np.uint8)
@@ -119,19 +123,21 @@ def test_an_endless_source_is_read_only_a_little_ahead():
 
 
 def test_short_memory_lowers_the_frames_in_flight_and_then_refuses(monkeypatch):
-    monkeypatch.setattr(capacity, "available_bytes", lambda: 10**9)
+    monkeypatch.setattr("blockmatch.util.memory.available_bytes", lambda: 10**9)
     assert 1 <= capacity.frames_at_once([bm.Settings()], (2160, 3840), 8, 1, 64) < 8
+    with pytest.raises(bm.LimitError, match=r"need 2\.\d+ GB"):
+        capacity.frames_at_once(
+            [bm.PRESETS["fast"]], (4320, 7680), 8, 1, 1, Extras(foreground=True).bytes_per_pixel
+        )
     with pytest.raises(bm.LimitError, match=r"need \d\.\d+ GB"):
         bm.estimate(np.zeros((2160, 3840), np.uint8), [np.zeros((2160, 3840), np.uint8)] * 16)
 
 
 def test_the_two_averages():
-    tally = Tally("none")
-    for mse in (1, 100):
-        tally.add_error(mse, 8)
-    assert (round(tally.psnr, 2), round(tally.as_dict()["mean_psnr"], 2)) == (31.10, 38.13)
-    tally.add_error(0, 8)
-    assert (round(tally.as_dict()["mean_psnr"], 2), tally.perfect_frames) == (38.13, 1)
+    totals = Totals([Score(1, 8, mse=1), Score(2, 8, mse=100)])
+    assert (round(totals.psnr, 2), round(totals.as_dict()["mean_psnr"], 2)) == (31.10, 38.13)
+    totals.add(Score(3, 8, mse=0))
+    assert (round(totals.as_dict()["mean_psnr"], 2), totals.as_dict()["perfect_frames"]) == (38.13, 1)
 
 
 @pytest.mark.parametrize("threads", [1, 2])
@@ -158,3 +164,38 @@ def test_motion_across_a_lost_frame_is_not_one_frames_motion(tmp_path):
     assert [(step.index, step.reference_frames) for step in steps if step.camera is None] == [(4, (2,))]
     assert [step.index for step in forecasts] == [2, 6]
     assert [int(path.stem) for path in flows] == [0, 1, 4, 5]
+
+
+def test_damage_is_warned_of_where_it_is_met(tmp_path):
+    for number, frame in enumerate(moving_texture(9)):
+        Image.fromarray(frame).save(tmp_path / f"{number}.png")
+    (tmp_path / "2.png").write_bytes(b"")
+    steps = bm.predict(tmp_path, preset="fast", threads=1)
+    assert next(steps).index == 1
+    with pytest.warns(bm.DamageWarning, match="2.png"):
+        assert next(steps).index == 3
+
+
+def test_a_step_pickles(tmp_path):
+    step = next(bm.predict(write_clip(tmp_path / "a.mp4", FRAMES), preset="fast"))
+    again = pickle.loads(pickle.dumps(step))
+    assert (again.psnr, again.camera) == (step.psnr, step.camera)
+    assert np.array_equal(again.source.rgb(), step.source.rgb())
+    assert np.array_equal(again.predicted_planes()[1], step.predicted_planes()[1])
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_kept_fields_hold_only_their_own_data(is_streamed):
+    frames = moving_texture(41, 256, 512, step=(1, 0))
+    expected = bm.estimate(frames[1], frames[0], preset="fast").confidence
+    next(bm.predict(frames, preset="fast"))
+    tracemalloc.start()
+    if is_streamed:
+        fields = [step.field for step in bm.predict(frames, preset="fast")]
+    else:
+        fields = [bm.estimate(frames[n + 1], frames[n], preset="fast") for n in range(40)]
+    gc.collect()
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < frames.nbytes / 4
+    assert np.array_equal(fields[0].confidence, expected)

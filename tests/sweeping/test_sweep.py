@@ -12,7 +12,7 @@ from blockmatch_cli.main import main
 from PIL import Image
 
 import blockmatch as bm
-from blockmatch.sweeping import clip_job, runners
+from blockmatch.sweeping import clip_job, runner
 from tests.clips import truncate, write_clip
 from tests.clusters import kill_a_worker, noisy_frames, two_workers
 
@@ -40,14 +40,14 @@ def video(tmp_path):
 @pytest.fixture
 def searches(monkeypatch):
     """The method and first frame of each search of a range."""
-    calls, measure = [], runners.measure
+    calls, measure = [], runner.measure
 
-    def counted(settings, threads, origin, stretch, exact):
-        measured = measure(settings, threads, origin, stretch, exact)
-        calls.append((settings, stretch.owned.start))
+    def counted(settings, threads, part, exact=None):
+        measured = measure(settings, threads, part, exact)
+        calls.append((settings, part.owned.start))
         return measured
 
-    monkeypatch.setattr(runners, "measure", counted)
+    monkeypatch.setattr(runner, "measure", counted)
     return calls
 
 
@@ -143,7 +143,7 @@ def test_an_interrupted_sweep_repeats_no_search(video, tmp_path, searches):
 
 def test_a_killed_sweep_resumes(video, tmp_path, searches):
     script = (
-        "import os, sys, blockmatch as bm; from blockmatch.report import clip_job\n"
+        "import os, sys, blockmatch as bm; from blockmatch.sweeping import clip_job\n"
         "clip_job._RANGE_FRAMES = (4, 4); clip_job.code_stamp = lambda: sys.argv[3]\n"
         f"bm.sweep(sys.argv[1], sys.argv[2], progress=lambda done, _: done == 2 and os._exit(9), **{GRID})"
     )
@@ -202,7 +202,7 @@ def test_a_search_that_does_not_suit_a_clip_spares_the_others(video):
     with pytest.warns(bm.DamageWarning, match="too small for blocks of 32"):
         result = bm.sweep([noisy_frames(3, 24, 40)], method="exact", block="16,32", radius=8)
     assert [row["block"] for row in result.rows] == [16]
-    with pytest.raises(bm.InputError, match="no 2 frames"):
+    with pytest.raises(bm.InputError, match="only 1 frame"):
         bm.sweep(video, frames="0:1", **GRID)
     with pytest.raises(bm.SettingsError, match="needs files or one array"):
         bm.sweep([iter(noisy_frames(3))], **GRID)

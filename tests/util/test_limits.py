@@ -6,7 +6,6 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from blockmatch.settings import Settings
 from blockmatch.util import memory
 
 GB = 2**30
@@ -37,7 +36,7 @@ def machine(tmp_path, monkeypatch):
         for name, content in dict(files).items():
             (mount / name).parent.mkdir(parents=True, exist_ok=True)
             (mount / name).write_text(f"{content}\n")
-        return Settings().thread_count(), memory.available_bytes() / GB
+        return memory.usable_cores(), memory.available_bytes() / GB
 
     memory._core_quotas.cache_clear()
     yield limits

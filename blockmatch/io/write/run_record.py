@@ -28,7 +28,8 @@ class RunIdentity(NamedTuple):
         """None if the frames cannot be recognised again, as those from a pipe or a generator."""
         paths = [Path(each).resolve() for each in inputs]
         facts: list[object] = [self.form, [each.as_dict() | {"threads": None} for each in self.settings]]
-        facts += sorted(item for item in self.reading.items() if item[0] != "frames" and item[1] is not None)
+        reading = {**self.reading, "frames": None, "threads": None}
+        facts += sorted(item for item in reading.items() if item[1] is not None)
         if isinstance(self.source, np.ndarray):
             facts += [self.source.shape, self.source.dtype, *(_hex(each.tobytes()) for each in self.source)]
         elif isinstance(self.source, Clip) or not _names_files(self.source, paths):

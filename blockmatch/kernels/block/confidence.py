@@ -44,7 +44,7 @@ def _repeat_cost(window: Window, way_x: int, way_y: int, longest: int) -> int:
 
 @lean_kernel
 def rival_costs(
-    variant: Variant, source: Source, width: int, height: int, step: int, subpel: int, longest: int,
+    variant: Variant, source: Source, width: int, height: int, spacing: int, subpel: int, longest: int,
     matches: np.ndarray, chosen: np.ndarray, rivals: np.ndarray, steepest: np.ndarray,
 ) -> None:  # fmt: skip
     """Compare each `chosen` block's match with itself shifted by up to `longest` pixels.
@@ -54,13 +54,13 @@ def rival_costs(
     """
     staged, planes, stride = stack_array(STAGED_LENGTH, np.int16), source.planes, source.stride
     margin = source.origin // (stride + 1)
-    itself = Pair(planes, planes, stride, height + 2 * margin, stride, 0, 0, step, 0)
+    itself = Pair(planes, planes, stride, height + 2 * margin, stride, 0, 0, spacing, 0)
     for row in range(matches.shape[0]):
         for col in range(matches.shape[1]):
             if chosen[row, col]:
                 match = stored_match(matches, row, col)
-                x = block_start(col, step, variant.size, width) + (match.dx + subpel // 2) // subpel
-                y = block_start(row, step, variant.size, height) + (match.dy + subpel // 2) // subpel
+                x = block_start(col, spacing, variant.size, width) + (match.dx + subpel // 2) // subpel
+                y = block_start(row, spacing, variant.size, height) + (match.dy + subpel // 2) // subpel
                 window = Window(variant, itself, staged, x + margin, y + margin, 0, 0, 0, 0)
                 stage_block(variant, staged, planes, window.y * stride + window.x, stride)
                 # Shift towards the middle, which also keeps every read inside the margin.

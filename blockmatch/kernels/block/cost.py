@@ -106,7 +106,6 @@ def _hadamard(variant: Variant, a: Value, b: Value) -> Value:
 
 
 _TERMS = {"ssd": _squared, "sad": _absolute, "satd": _hadamard}
-VECTOR_COSTS = tuple(_TERMS)
 
 
 @vector_code

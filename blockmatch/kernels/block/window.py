@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import overload
 
+from blockmatch.costs import COSTS
 from blockmatch.kernels.block import robust
-from blockmatch.kernels.block.cost import VECTOR_COSTS, block_cost, stage_block
+from blockmatch.kernels.block.cost import block_cost, stage_block
 from blockmatch.kernels.core.internals import ALLOCATES_NOTHING
 from blockmatch.kernels.core.jit import inlined, lean_kernel
 from blockmatch.kernels.core.simd import Code, Memory, Value, stack_array, vector_code
@@ -15,8 +16,6 @@ from blockmatch.kernels.core.variant import Variant
 NO_COST = 2**62
 DX, DY, COST = range(3)  # the last axis of a `matches` array, which is int64 (rows, cols, 3)
 
-# Costs are integers, so that ties are exact; these count in fractions of a unit.
-COST_UNITS = {"fractional": 2**16, "dtw": 2**16}
 _ROBUST = {
     "fractional": robust.fractional_distance,
     "median": robust.median_distance,
@@ -38,11 +37,13 @@ class Pair(NamedTuple):
     stride: int  # of the reference
     origin: int  # where pixel (0, 0) lies in the reference
     phase_length: int
-    step: int
+    spacing: int  # between blocks
     radius: int
 
 
 class Window(NamedTuple):
+    """A block, staged for comparing, and its search window."""
+
     variant: Variant
     pair: Pair
     staged: np.ndarray
@@ -61,9 +62,9 @@ class Match(NamedTuple):
 
 
 @inlined
-def block_start(index: int, step: int, size: int, extent: int) -> int:
+def block_start(index: int, spacing: int, size: int, extent: int) -> int:
     """A block that would stick out is matched flush with the frame's edge."""
-    return min(index * step, extent - size)
+    return min(index * spacing, extent - size)
 
 
 @inlined
@@ -124,11 +125,11 @@ def _cost_at_address(variant: Variant, window: Window, at: int) -> int:
 @overload(_cost_at_address, strict=False, jit_options=ALLOCATES_NOTHING | {"forceinline": True})
 def _choose_cost(variant: Any, window: Any, at: Any) -> Any:
     name = variant.constant.cost
-    if name in VECTOR_COSTS:
+    if not COSTS[name].is_robust:
         return lambda variant, window, at: block_cost(
             variant, window.staged, window.pair.reference, at, window.pair.stride
         )
-    distance, unit = _ROBUST[name], COST_UNITS.get(name, 1)
+    distance, unit = _ROBUST[name], COSTS[name].unit
 
     def robust_cost(variant: Any, window: Any, at: Any) -> Any:
         pair, scratch = window.pair, stack_array(_ROBUST_SCRATCH, np.float64)

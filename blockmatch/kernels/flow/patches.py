@@ -170,11 +170,11 @@ def agreeing_vectors(vectors: np.ndarray, seeds: np.ndarray) -> None:
 
 @lean_kernel
 def match_patches(
-    views: Views, stride: int, seeds: np.ndarray, seed_step: float, backwards: bool, patches: np.ndarray
+    views: Views, stride: int, seeds: np.ndarray, seed_spacing: float, backwards: bool, patches: np.ndarray
 ) -> None:
     """One pass, in which each patch also tries the vectors of the two neighbours done before it.
 
-    Going forwards, patches start from the flow and try the block vectors `seeds`, which lie `seed_step`
+    Going forwards, patches start from the flow and try the block vectors `seeds`, which lie `seed_spacing`
     pixels of this level apart and may be NaN. Going backwards, they start from their last match.
     """
     slopes, sums = stack_array(_SLOPES_LENGTH, np.float32), stack_array(16, np.float32)
@@ -183,7 +183,7 @@ def match_patches(
         row = rows - 1 - turn if backwards else turn
         y = patch_start(row, stride, shape.height)
         middle_y = min(y + SIDE // 2, shape.height - 1)
-        seed_row = min(int(middle_y / seed_step), seeds.shape[0] - 1)
+        seed_row = min(int(middle_y / seed_spacing), seeds.shape[0] - 1)
         for place in range(cols):
             col = cols - 1 - place if backwards else place
             x = patch_start(col, stride, shape.width)
@@ -200,7 +200,7 @@ def match_patches(
                 if turn:
                     best = _try(patch, best, patches, row - way, col, _NEIGHBOUR_SHARE)
                 if not backwards:
-                    seed_col = min(int(middle_x / seed_step), seeds.shape[1] - 1)
+                    seed_col = min(int(middle_x / seed_spacing), seeds.shape[1] - 1)
                     best = _try(patch, best, seeds, seed_row, seed_col, _SEED_SHARE)
                 u, v = _descend(patch, best)
             patches[row, col, U], patches[row, col, V] = u, v

@@ -10,7 +10,7 @@ from blockmatch.kernels.block.robust import dtw_distance, fractional_distance, m
 from blockmatch.kernels.core.jit import helper, inlined, kernel, lean_kernel
 from blockmatch.kernels.vectors.neighbours import ANY_ORDER, clear, offer, sort_heap
 
-_L2, _SAD, _FRACTIONAL, _MEDIAN = range(4)  # positions in ann.names.METRICS
+_L2, _SAD, _FRACTIONAL, _MEDIAN = range(4)  # positions in methods.METRICS
 _SLACK = 1e-6  # trees store float32 distances, and their rounding must not prune a true neighbour
 
 

@@ -1,6 +1,6 @@
 """Exact distances between plain vectors, and the k nearest among chosen candidates.
 
-Vectors lie in a flat array, `step` samples apart, so that a memory-mapped file is searched where it lies.
+Vectors lie in a flat array, `stride` samples apart, so that a memory-mapped file is searched where it lies.
 The k nearest so far form a max-heap over (distance, id): ties go to the lower id in every index.
 """
 
@@ -78,7 +78,7 @@ def squared_distance(samples: np.ndarray, start: int, query: np.ndarray) -> floa
 
 @kernel(fastmath=ANY_ORDER)
 def rerank(
-    samples: np.ndarray, step: int, queries: np.ndarray, candidates: np.ndarray,
+    samples: np.ndarray, stride: int, queries: np.ndarray, candidates: np.ndarray,
     distances: np.ndarray, ids: np.ndarray,
 ) -> None:  # fmt: skip
     """Each query's nearest among its row of `candidates`, in order."""
@@ -86,13 +86,13 @@ def rerank(
         query, kept, kept_ids = queries[q], distances[q], ids[q]
         clear(kept, kept_ids, np.inf)
         for point in candidates[q]:
-            offer(kept, kept_ids, squared_distance(samples, point * step, query), point)
+            offer(kept, kept_ids, squared_distance(samples, point * stride, query), point)
         sort_heap(kept, kept_ids)
 
 
 @kernel(fastmath=ANY_ORDER)
 def refine(
-    samples: np.ndarray, step: int, first: int, queries: np.ndarray, bounds: np.ndarray,
+    samples: np.ndarray, stride: int, first: int, queries: np.ndarray, bounds: np.ndarray,
     distances: np.ndarray, ids: np.ndarray,
 ) -> None:  # fmt: skip
     """Offer each query's heap the vectors from id `first` on that their lower `bounds` do not rule out."""
@@ -101,5 +101,5 @@ def refine(
         worst = kept[0]
         for i in range(len(row)):
             if row[i] <= worst:
-                offer(kept, kept_ids, squared_distance(samples, (first + i) * step, query), first + i)
+                offer(kept, kept_ids, squared_distance(samples, (first + i) * stride, query), first + i)
                 worst = kept[0]

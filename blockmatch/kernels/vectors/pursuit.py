@@ -12,7 +12,7 @@ _INDEPENDENT = 1e-9  # the least share of an atom's energy that must lie outside
 
 
 class Budget(NamedTuple):
-    step: float  # a weight is a whole level times this
+    quantum: float  # a weight is a whole level times this
     lowest: int
     highest: int
     least_gain: float  # the squared error that an atom must remove to be taken
@@ -76,7 +76,7 @@ def pursue(
         # From the last pick back, so that each weight makes up for the rounding of those after it.
         for axis in range(taken - 1, -1, -1):
             pick = picks[row, axis]
-            level = np.rint(along[axis] / (coordinates[axis, pick] * budget.step))
+            level = np.rint(along[axis] / (coordinates[axis, pick] * budget.quantum))
             levels[row, axis] = min(max(level, budget.lowest), budget.highest)
             for earlier in range(axis):
-                along[earlier] -= levels[row, axis] * budget.step * coordinates[earlier, pick]
+                along[earlier] -= levels[row, axis] * budget.quantum * coordinates[earlier, pick]

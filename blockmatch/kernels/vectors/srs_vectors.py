@@ -114,7 +114,7 @@ def _nearest_projected(
 
 @kernel(fastmath=ANY_ORDER)
 def srs_search(
-    tree: KdTree, samples: np.ndarray, step: int, queries: np.ndarray, projected: np.ndarray,
+    tree: KdTree, samples: np.ndarray, stride: int, queries: np.ndarray, projected: np.ndarray,
     theta: float, budget: int, distances: np.ndarray, ids: np.ndarray,
 ) -> int:  # fmt: skip
     """Verify at most `budget` points per query, nearest projection first. Returns how many, in all.
@@ -134,7 +134,10 @@ def srs_search(
             )
             while done < batch and found_ids[done] != NOBODY and found[done] <= limit:
                 offer(
-                    kept, kept_ids, squared_distance(samples, found_ids[done] * step, query), found_ids[done]
+                    kept,
+                    kept_ids,
+                    squared_distance(samples, found_ids[done] * stride, query),
+                    found_ids[done],
                 )
                 limit = projected_limit(theta, kept[0])
                 done += 1

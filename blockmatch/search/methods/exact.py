@@ -30,7 +30,6 @@ from blockmatch.search.methods.projected import (
 from blockmatch.settings import Settings
 from blockmatch.util.buffers import aligned_empty
 
-_BOUNDED_COSTS = ("ssd", "sad")
 _WIDEST_SUM = 2**13  # sixteen squared differences of such sums fit 32 bits
 _FREQUENCIES = sorted(np.ndindex(SUMS_ACROSS, SUMS_ACROSS), key=lambda each: math.hypot(*each))[:6]
 _DCT_UNIT = 64
@@ -93,15 +92,15 @@ def index_bytes(settings: Settings, pixels: int) -> int:
 
 
 def search(job: Job) -> np.ndarray:
-    if job.settings.cost not in _BOUNDED_COSTS:
+    if not job.cost.has_bound:
         return full.search(job)
     centre, width = sample_range(job)
     area = (job.settings.block // SUMS_ACROSS) ** 2
     factor = 0.5 ** max(0, (area * width // _WIDEST_SUM).bit_length())
-    gain = area * factor**2 if job.settings.cost == "ssd" else factor
+    gain = area ** (job.cost.power - 1) * factor**job.cost.power
     slack = 1e-6 if factor == 1 else 4.1  # rounding moves each of the 16 differences by at most 1
     matches = predictive.search(job)
-    if job.settings.cost == "ssd" and is_worth_regrouping(job, matches):
+    if job.cost.is_euclidean and is_worth_regrouping(job, matches):
         # This finishes most blocks. It leaves those that its looser bound prunes badly, and ties at cost 0.
         job = job.with_bounds(job.bounds.copy())
         rule = Rule(

@@ -1,16 +1,18 @@
 """Any nearest-neighbour index as a block search: it shortlists positions, and the real cost decides."""
 
 from dataclasses import dataclass
+from types import ModuleType
 
 import numpy as np
 
 from blockmatch.ann.shortlist import Model
 from blockmatch.ann.trees import TreeModel
+from blockmatch.costs import COSTS
 from blockmatch.errors import SettingsError
 from blockmatch.search.job import Job
 from blockmatch.search.methods import full, indexed_codes, indexed_trees, predictive
 from blockmatch.search.prepared import PreparedFrame
-from blockmatch.settings import COSTS, Settings
+from blockmatch.settings import Settings
 
 _TREES = ("mtree", "pmtree")
 
@@ -24,9 +26,13 @@ class BlockModel:
     learnt: Model | TreeModel | None  # `flat` learns nothing
 
 
+def _family(settings: Settings) -> ModuleType:
+    return indexed_trees if settings.method in _TREES else indexed_codes
+
+
 def _check_settings(settings: Settings) -> None:
     method = settings.method
-    costs = COSTS if method == "flat" else indexed_trees.METRICS if method in _TREES else indexed_codes.COSTS
+    costs = [name for name, cost in COSTS.items() if method == "flat" or _family(settings).takes(cost)]
     if settings.cost not in costs:
         raise SettingsError(
             f"{method} takes the costs {', '.join(costs)}, not {settings.cost}; try the full method"
@@ -35,15 +41,15 @@ def _check_settings(settings: Settings) -> None:
 
 def train(frame: PreparedFrame, settings: Settings) -> BlockModel:
     _check_settings(settings)
-    family = indexed_trees if settings.method in _TREES else indexed_codes
     return BlockModel(
-        settings.method, settings.block, None if settings.method == "flat" else family.train(frame, settings)
+        settings.method,
+        settings.block,
+        None if settings.method == "flat" else _family(settings).train(frame, settings),
     )
 
 
 def index_bytes(settings: Settings, pixels: int) -> int:
-    family = indexed_trees if settings.method in _TREES else indexed_codes
-    return 0 if settings.method == "flat" else pixels * family.bytes_per_position(settings.method)
+    return 0 if settings.method == "flat" else pixels * _family(settings).bytes_per_position(settings.method)
 
 
 def search(job: Job) -> np.ndarray:

@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from blockmatch import ann
+from blockmatch.ann import create, parameters_of
 from blockmatch.ann.arrays import chunks
 from blockmatch.ann.blas import serial_blas
 from blockmatch.ann.shortlist import Model, ShortlistIndex
+from blockmatch.costs import Cost
 from blockmatch.kernels.core.clock import work_clock
 from blockmatch.search.job import Job
 from blockmatch.search.methods.positions import Area, Queries, whole_area
@@ -14,8 +15,6 @@ from blockmatch.search.prepared import PreparedFrame
 from blockmatch.search.stand_in import training_blocks
 from blockmatch.settings import Settings
 
-# Codes estimate Euclidean distance. That ranks much as these do, but drops what robust costs seek.
-COSTS = ("ssd", "sad", "satd")
 CELLS = 8  # a block is described by at most this many cell means a side, so large blocks cost no more
 _FOR_BLOCKS = {
     "normalize": True,  # or brightness would decide nearly every bit of a sketch
@@ -37,10 +36,15 @@ def describe(pictures: np.ndarray, block: int, bit_depth: int) -> np.ndarray:
     return windows[..., corners[:, None], corners].reshape(-1, cells**2)
 
 
+def takes(cost: Cost) -> bool:
+    """Codes estimate Euclidean distance. That ranks as most costs do, but drops what robust ones seek."""
+    return not cost.is_robust
+
+
 def train(frame: PreparedFrame, settings: Settings) -> Model:
-    known = ann.parameters_of(settings.method)
+    known = parameters_of(settings.method)
     parameters = {name: value for name, value in _FOR_BLOCKS.items() if name in known}
-    index = ann.create(settings.method, settings.seed, **parameters)
+    index = create(settings.method, settings.seed, **parameters)
     assert isinstance(index, ShortlistIndex)
     blocks = training_blocks(frame, settings, _TRAINING_BLOCKS)
     sample = [
@@ -51,7 +55,7 @@ def train(frame: PreparedFrame, settings: Settings) -> Model:
 
 
 def bytes_per_position(method: str) -> int:
-    return 24 if "bits" in ann.parameters_of(method) else 8
+    return 24 if "bits" in parameters_of(method) else 8
 
 
 def default_shortlist(candidates: int) -> int:

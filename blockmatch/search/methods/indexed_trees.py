@@ -8,11 +8,12 @@ import math
 
 import numpy as np
 
-from blockmatch import ann
+from blockmatch.ann import create
 from blockmatch.ann.arrays import bytes_held, chunks
 from blockmatch.ann.trees import MTree, Tree, TreeModel
+from blockmatch.costs import COSTS, Cost
 from blockmatch.errors import SettingsError
-from blockmatch.kernels.block.window import COST, COST_UNITS
+from blockmatch.kernels.block.window import COST
 from blockmatch.kernels.core.clock import work_clock
 from blockmatch.kernels.vectors.metric_tree import Windows
 from blockmatch.search.job import Job
@@ -21,15 +22,18 @@ from blockmatch.search.prepared import PreparedFrame, read_only_flat
 from blockmatch.search.stand_in import training_blocks
 from blockmatch.settings import Settings
 
-METRICS = {"ssd": "l2", "sad": "sad", "fractional": "fractional", "median": "median", "dtw": "dtw"}
 DEFAULT_SHORTLIST = 4  # from each tree; more than one, so that the tie rule has a choice
 _TRAINING_BLOCKS = 200
-_STEPS_PER_PART = 2**28  # of a distance's inner loop: a few tenths of a second
+_WORK_PER_PART = 2**28  # turns of a distance's inner loop: a few tenths of a second
 _DISTANCES_TO_BUILD = 50  # for each position, roughly
 
 
+def takes(cost: Cost) -> bool:
+    return cost.metric is not None
+
+
 def train(frame: PreparedFrame, settings: Settings) -> TreeModel:
-    index, block = ann.create(settings.method, settings.seed, metric=METRICS[settings.cost]), settings.block
+    index, block = create(settings.method, settings.seed, metric=COSTS[settings.cost].metric), settings.block
     assert isinstance(index, MTree)
     # TriGen compares every pair in one call, which cannot be interrupted.
     count = min(_TRAINING_BLOCKS, math.isqrt(4 * _distances_per_part(settings)))
@@ -45,8 +49,7 @@ def bytes_per_position(method: str) -> int:
 
 
 def _distances_per_part(settings: Settings) -> int:
-    steps_per_pixel = {"median": 8, "dtw": settings.block}.get(settings.cost, 1)
-    return _STEPS_PER_PART // (steps_per_pixel * settings.block**2)
+    return _WORK_PER_PART // (COSTS[settings.cost].work_per_pixel(settings.block) * settings.block**2)
 
 
 def _tiles(job: Job) -> list[Area]:
@@ -72,7 +75,7 @@ def _build(job: Job, model: TreeModel) -> dict[Area, Tree]:
 
 
 def improve(job: Job, model: TreeModel, matches: np.ndarray) -> None:
-    if model.metric != METRICS[job.settings.cost]:
+    if model.metric != job.cost.metric:
         raise SettingsError(f"the model was trained for another cost than {job.settings.cost}")
     queries = Queries.unsettled(job, matches)
     if not len(queries.blocks):
@@ -95,6 +98,6 @@ def _search_tree(job: Job, tile: Area, tree: Tree, matches: np.ndarray, queries:
     )
     count = min(settings.shortlist or DEFAULT_SHORTLIST, len(tree.points.starts))
     to_beat = np.minimum(matches[..., COST].flat[queries.blocks], job.bounds.flat[queries.blocks])
-    limits = (to_beat + 0.5) / COST_UNITS.get(settings.cost, 1)  # a cost is a rounded distance
+    limits = (to_beat + 0.5) / job.cost.unit  # a cost is a rounded distance
     _, ids, comparisons = tree.search(blocks, count, queries.allowed(tile), limits)
     return comparisons + queries.rerank(job, tile, ids, matches)

@@ -42,9 +42,12 @@ class Queries(NamedTuple):
     @classmethod
     def unsettled(cls, job: Job, matches: np.ndarray) -> "Queries":
         """The blocks that are to be searched and have no perfect match yet."""
-        blocks = np.flatnonzero((job.bounds >= 0) & (matches[..., COST] > 0))
+        return cls.of(job, np.flatnonzero((job.bounds >= 0) & (matches[..., COST] > 0)))
+
+    @classmethod
+    def of(cls, job: Job, blocks: np.ndarray) -> "Queries":
         windows = np.empty((len(blocks), 6), np.int64)
-        find_windows(job.settings.block, job.pair(), matches.shape[1], blocks, windows)
+        find_windows(job.settings.block, job.pair(), job.grid.shape[1], blocks, windows)
         return cls(blocks, *windows.T)
 
     def some(self, which: slice | np.ndarray) -> "Queries":

@@ -6,17 +6,18 @@ import pytest
 
 import blockmatch as bm
 from blockmatch.io.write.predicted_video import PredictedVideo
-from blockmatch.stream.whole_run import WholeRun
+from blockmatch.stream.matching import Search
+from blockmatch.stream.run import Run
 from tests.clips import moving_texture, read_clip, write_clip
 
 
 def write_prediction(source, path, **reading):
     with (
-        WholeRun(source, [bm.Settings(method="exact")], **reading) as run,
+        Run(source, Search(bm.Settings(method="exact")), reading) as run,
         PredictedVideo(path, run.clip) as video,
     ):
         steps = []
-        for frame, step in run.every_frame(lambda steps: steps[0]):
+        for frame, step in run.frames(lambda steps: steps[0]):
             video.write(frame, step and step.predicted_planes())
             steps += [step] if step else []
     return steps, video.paths

@@ -14,6 +14,7 @@ import av
 from av.video.frame import PictureType
 
 from blockmatch.io.read.ffmpeg.container import DECODER_LIMIT
+from blockmatch.util.memory import usable_cores
 
 _MOST_THREADS = 16  # FFmpeg's own ceiling
 _MOST_KEPT_BYTES = 32 << 20
@@ -148,5 +149,5 @@ def _configured(stream: av.VideoStream, threads: int | None) -> av.VideoCodecCon
         # Otherwise the rows that a damaged frame lacks show whatever the buffer held before.
         context.options["err_detect"], threads = "crccheck+explode", 1
     context.thread_type = "AUTO"
-    context.thread_count = min(threads or 0, _MOST_THREADS)  # 0 fits the machine
+    context.thread_count = min(threads or usable_cores() + 1, _MOST_THREADS)  # as FFmpeg would
     return context

@@ -1,0 +1,33 @@
+"""The table of block costs: all that the code around the kernels needs to know of each."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+
+class Cost(NamedTuple):
+    power: float = 1  # the cost grows as the error to this power, so its root is a distance
+    size_power: float = 2  # and as the block's side to this power
+    unit: int = 1  # costs are integers, so that ties are exact; they count in 1 / unit
+    has_bound: bool = False  # the sums of a block's parts bound it from below, which prunes exact search
+    metric: str | None = None  # the distance in `ann` that ranks candidates alike
+    is_robust: bool = False  # it shrugs off outliers, and has no vector kernel
+    work_per_pixel: Callable[[int], int] = lambda block: 1
+    block_multiple: int = 1
+
+    @property
+    def is_euclidean(self) -> bool:
+        return self.metric == "l2"
+
+    def of_error(self, error: float, block: int) -> float:
+        """The cost of a block that is off by `error` on every pixel."""
+        return block**self.size_power * error**self.power * self.unit
+
+
+COSTS = {
+    "ssd": Cost(power=2, has_bound=True, metric="l2"),
+    "sad": Cost(has_bound=True, metric="sad"),
+    "satd": Cost(block_multiple=4),
+    "fractional": Cost(power=0.5, unit=2**16, metric="fractional", is_robust=True),
+    "median": Cost(size_power=0, metric="median", is_robust=True, work_per_pixel=lambda block: 8),
+    "dtw": Cost(size_power=1.5, unit=2**16, metric="dtw", is_robust=True, work_per_pixel=lambda block: block),
+}

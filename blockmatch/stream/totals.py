@@ -1,0 +1,121 @@
+"""Scoring a search against its baseline: a record for each frame, and their running totals."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from blockmatch.costs import COSTS
+from blockmatch.motion.quality import psnr_of_error
+from blockmatch.stream.step import Step
+
+
+def gap_in_db(psnr: float, baseline_psnr: float) -> float:
+    """How far below the baseline; two perfect predictions are level."""
+    return 0.0 if psnr == baseline_psnr else baseline_psnr - psnr
+
+
+def without_infinities(value: Any) -> Any:
+    """JSON has no infinity, so a perfect prediction's PSNR becomes null."""
+    if isinstance(value, dict):
+        return {key: without_infinities(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [without_infinities(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+class Score(NamedTuple):
+    frame: float
+    bit_depth: float
+    mse: float
+    still_mse: float = math.nan
+    seconds: float = 0
+    build_seconds: float = 0
+    comparisons: float = 0
+    blocks: float = 0
+    vector_bits: float = 0
+    index_bytes: float = 0
+    # Blocks, judged against the baseline's. Where its distance is 0, any other is a miss that has no ratio.
+    judged: float = 0
+    optimal: float = 0
+    within_c: float = 0
+    with_ratio: float = 0
+    ratio_sum: float = 0
+    worst_ratio: float = 0
+    ssim: float = 0
+
+    @classmethod
+    def of(cls, step: Step, exact_costs: np.ndarray | None, still_mse: float = math.nan) -> "Score":
+        costs, settings, work = step.field.costs.ravel(), step.field.settings, step.field.work
+        own = step.index, step.bit_depth, step.mse, still_mse, step.seconds, work.build_seconds
+        effort = work.comparisons, costs.size, step.vector_bits_per_pixel, work.index_bytes
+        if exact_costs is None:
+            return cls(*own, *effort)
+        best = exact_costs.ravel()
+        ratios = (costs[best > 0] / best[best > 0]) ** (1 / COSTS[settings.cost].power)
+        ratios = np.append(ratios, np.ones(np.count_nonzero(costs[best == 0] == 0)))
+        within_c = int((ratios <= settings.srs_plan().c).sum()) if settings.is_srs else math.nan
+        counts = costs.size, int((costs <= best).sum()), within_c, ratios.size
+        return cls(*own, *effort, *counts, float(ratios.sum()), float(ratios.max(initial=0)))
+
+    def without_motion(self) -> "Score":
+        return Score(self.frame, self.bit_depth, self.still_mse)
+
+
+SCORE_RECORD = np.dtype([(name, "<f8") for name in Score._fields])
+
+
+class Totals:
+    """One search's totals. The clip's PSNR is that of the mean squared error, as in FFmpeg."""
+
+    def __init__(self, scores: Iterable[Score] = ()) -> None:
+        self.frames = self._perfect_frames = 0
+        self._bit_depth = 0  # of the first frame; errors at other depths are scaled to it
+        self._finite_psnr = 0.0
+        self._sums, self._peaks = np.zeros((2, len(Score._fields)))
+        for score in scores:
+            self.add(score)
+
+    def add(self, score: Score) -> None:
+        depth = int(score.bit_depth)
+        self._bit_depth = self._bit_depth or depth
+        scaled = np.array(score._replace(mse=score.mse * ((2**self._bit_depth - 1) / (2**depth - 1)) ** 2))
+        self._sums, self._peaks = self._sums + scaled, np.maximum(self._peaks, scaled)
+        self.frames += 1
+        self._perfect_frames += score.mse == 0
+        self._finite_psnr += psnr_of_error(score.mse, depth) if score.mse else 0
+
+    @property
+    def means(self) -> Score:
+        return Score(*(self._sums / self.frames).tolist())
+
+    @property
+    def psnr(self) -> float:
+        return psnr_of_error(self.means.mse, self._bit_depth)
+
+    def as_dict(self, training_seconds: float = 0.0) -> dict[str, Any]:
+        """Needs at least one frame. Training counts as building. What was not measured is None."""
+        mean, peak, imperfect = self.means, Score(*self._peaks.tolist()), self.frames - self._perfect_frames
+        training = training_seconds / self.frames
+
+        def share(part: float, whole: float) -> float | None:
+            return part / whole if whole and not math.isnan(part) else None
+
+        return {
+            "psnr": self.psnr,
+            "mean_psnr": self._finite_psnr / imperfect if imperfect else math.inf,
+            "perfect_frames": self._perfect_frames,
+            "mse": mean.mse,
+            "optimal_share": share(mean.optimal, mean.judged),
+            "mean_ratio": share(mean.ratio_sum, mean.with_ratio),
+            "worst_ratio": peak.worst_ratio if mean.with_ratio else None,
+            "missed_copy_share": share(mean.judged - mean.with_ratio, mean.judged),
+            "within_c_share": share(mean.within_c, mean.judged),
+            "ms_per_frame": 1000 * (mean.seconds + training),
+            "build_ms_per_frame": 1000 * (mean.build_seconds + training),
+            "query_ms_per_frame": 1000 * (mean.seconds - mean.build_seconds),
+            "comparisons_per_block": mean.comparisons / (mean.blocks or 1),
+            "vector_bits_per_pixel": mean.vector_bits,
+            "index_bytes": int(peak.index_bytes),
+        }
