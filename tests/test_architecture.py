@@ -14,7 +14,7 @@ from blockmatch.settings import SETTING_NAMES, SearchOptions
 PACKAGE = Path(__file__).parents[1] / "blockmatch"
 PARTS = [
     "util", "kernels", "ann", "pictures", "search", "motion", "io", "stream",
-    "drawing", "exporting", "sweeping", "report",
+    "render", "drawing", "exporting", "scanning", "sweeping", "report",
 ]  # fmt: skip
 MODULES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path

@@ -105,7 +105,7 @@ on_first_compilation(lambda: print("compiling"))
 
 def test_editing_a_callee_recompiles_its_callers(copy_of_package):
     assert python(COST, copy_of_package.parent) == "144"
-    with (copy_of_package / "kernels" / "cost.py").open("a") as file:
+    with (copy_of_package / "kernels" / "block" / "cost.py").open("a") as file:
         file.write('_TERMS["ssd"] = lambda variant, a, b: dot_words(a - b, a.like(1))\n')
     assert python(COST, copy_of_package.parent) == "48"
 
@@ -127,7 +127,8 @@ def test_damaged_cache_files_are_replaced(tmp_path):
 
 
 def test_no_writable_cache_folder(copy_of_package):
-    blocked = copy_of_package / "kernels" / "__pycache__"
-    blocked.touch()  # a file in the way stops even root
+    for folder in (copy_of_package / "kernels").glob("[!_]*"):
+        blocked = folder / "__pycache__"
+        blocked.touch()  # a file in the way stops even root
     places = {"HOME": str(blocked), "XDG_CACHE_HOME": str(blocked), "NUMBA_CACHE_DIR": str(blocked)}
     assert python(COST, copy_of_package.parent, **places) == "144"
