@@ -24,6 +24,10 @@ def root(value: Value) -> Value:
     return value.call(f"llvm.sqrt.v{value.lanes}f32")
 
 
+def floor(value: Value) -> Value:
+    return value.call(f"llvm.floor.v{value.lanes}f32")
+
+
 def below(a: Value, b: Any) -> Value:
     """a < b, as one bit per lane."""
     return a.wrap(a.builder.fcmp_ordered("<", a.raw, a.like(b).raw))
