@@ -25,7 +25,7 @@ from .report.residual import ResidualCoder as ResidualCoder
 from .report.sweep import sweep as sweep
 from .search.field import MotionField as MotionField
 from .search.grid import Grid as Grid
-from .settings import PRESETS as PRESETS
+from .search.presets import PRESETS as PRESETS
 from .settings import Settings as Settings
 from .stream.run import predict as predict
 from .stream.saved import load as load

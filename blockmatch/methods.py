@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from blockmatch.checks import check_choice
 
@@ -34,10 +34,13 @@ METRICS = ("l2", "sad", "fractional", "median", "dtw")
 class Method(NamedTuple):
     module: str  # in search.methods; it has `search(job)`, and may have `train` and `index_bytes`
     options: tuple[str, ...] = ()  # the method-specific settings that it honours
+    # What radius auto means: the pair's shared window, no limit, or the usual radius, which scales patterns.
+    auto: Literal["shared", "unlimited", "usual"] = "shared"
 
 
-_SRS = ("c", "probability", "dims", "assist")
+_SRS = ("c", "probability", "dims", "stride", "assist")
 _BUDGET = ("budget", "max_points")
+_CLASSIC = Method("classic", auto="usual")
 
 METHODS = {
     "srs12": Method("srs", (*_SRS, *_BUDGET, "c_prime")),
@@ -45,16 +48,16 @@ METHODS = {
     "srs2": Method("srs", _SRS),
     "exact": Method("exact"),
     "full": Method("full"),
-    "predictive": Method("predictive"),
-    "diamond": Method("classic"),
-    "hexagon": Method("classic"),
-    "three-step": Method("classic"),
-    "new-three-step": Method("classic"),
-    "four-step": Method("classic"),
-    "log2d": Method("classic"),
-    "arps": Method("classic"),
-    "umh": Method("classic"),
-    "patchmatch": Method("patchmatch"),
+    "predictive": Method("predictive", auto="unlimited"),
+    "diamond": _CLASSIC,
+    "hexagon": _CLASSIC,
+    "three-step": _CLASSIC,
+    "new-three-step": _CLASSIC,
+    "four-step": _CLASSIC,
+    "log2d": _CLASSIC,
+    "arps": _CLASSIC,
+    "umh": _CLASSIC,
+    "patchmatch": Method("patchmatch", auto="usual"),
     "flat": Method("indexed", ("assist",)),
 }
 METHODS |= {name: Method("indexed", ("assist", "shortlist")) for name in INDEX_NAMES if name not in METHODS}

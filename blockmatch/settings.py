@@ -19,14 +19,8 @@ DIRECTIONS = ("previous", "next", "both")
 MAX_REFS = 16
 MAX_MIX = 8
 MAX_BLOCK_DIMS = 256
-
-# SRS on video; docs/srs.md says why.
-_VIDEO_SRS: dict[str, dict[str, Any]] = {
-    "srs12": {"c": 4.0, "budget": 0.02, "c_prime": 1.0},
-    "srs1": {"c": 4.0, "budget": 0.02},
-    "srs2": {"c": 1.0, "probability": 0.5, "dims": 4},
-}
-_WIDE_RADIUS, _WIDE_BUDGET = 128, 0.005
+MAX_STRIDE = 8
+USUAL_RADIUS = 64  # the least that radius auto gives
 
 
 @dataclass(frozen=True)
@@ -36,7 +30,7 @@ class Settings:
     method: str = "srs12"
     block: int = 16
     overlap: int = 0
-    radius: int | str = 64
+    radius: int | str = "auto"
     cost: str = "ssd"
     subpel: int = 1
     refs: int = 1
@@ -57,6 +51,7 @@ class Settings:
     assist: bool | None = None
     seed: int = 0
     threads: int | None = None
+    stride: int | None = None
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -75,8 +70,8 @@ class Settings:
         check_choice("direction", self.direction, DIRECTIONS)
         check_whole("block", self.block, 4, 64)
         check_whole("overlap", self.overlap, 0, self.block // 2)
-        if self.radius != "full":
-            check_whole("radius", self.radius, 0, also=", or full")
+        if self.radius not in ("auto", "full"):
+            check_whole("radius", self.radius, 0, also=", auto or full")
         if type(self.subpel) is not int or self.subpel not in (1, 2, 4):
             raise SettingsError(f"subpel must be 1, 2 or 4, not {self.subpel!r}")
         check_whole("refs", self.refs, 1, MAX_REFS)
@@ -84,6 +79,7 @@ class Settings:
         check_whole("seed", self.seed, 0, 2**63 - 1)
         for name, lowest in (("fixed_frame", 0), ("shortlist", 1), ("threads", 1)):
             check_whole(name, getattr(self, name), lowest)
+        check_whole("stride", self.stride, 1, MAX_STRIDE)
         check_number("smoothness", self.smoothness, 0, 1000)
         for name in ("long_term", "skip_still", "forecast", "assist"):
             if type(value := getattr(self, name)) is not bool and (name, value) != ("assist", None):
@@ -99,6 +95,8 @@ class Settings:
             )
         if self.is_srs and not COSTS[self.cost].is_euclidean:
             raise SettingsError(f"{self.method} needs the ssd cost, not {self.cost}; try the exact method")
+        if not self.is_assisted and self.srs_stride > 1:
+            raise SettingsError(f"stride {self.stride} needs assist, which finds the positions in between")
         if self.is_srs and (dims := self.srs_plan().dims) > MAX_BLOCK_DIMS:
             raise SettingsError(
                 f"these SRS settings need {dims} projected dimensions, and blocks allow {MAX_BLOCK_DIMS}; "
@@ -127,15 +125,17 @@ class Settings:
     def is_assisted(self) -> bool:
         return self.assist is not False
 
-    def reach(self, height: int, width: int) -> int:
-        """The radius in pixels, no larger than the frame makes useful."""
-        longest = height if height > width else width
-        return longest if isinstance(self.radius, str) or self.radius > longest else self.radius
+    @property
+    def srs_stride(self) -> int:
+        """The spacing of the positions that SRS indexes."""
+        return self.stride or (min(4, self.block // 4) if self.is_assisted else 1)
 
-    def candidates(self, height: int, width: int) -> int:
-        """The most distinct candidates that a block has in one reference."""
-        side = 2 * self.reach(height, width) + 1
-        return min(side, height + self.block - 1) * min(side, width + self.block - 1)
+    def reach(self, height: int, width: int) -> int:
+        """The most that the radius can be in pixels: no more than the frame makes useful."""
+        longest = height if height > width else width
+        if self.radius == "auto" and method_named(self.method).auto == "usual":
+            return min(USUAL_RADIUS, longest)
+        return longest if isinstance(self.radius, str) or self.radius > longest else self.radius
 
     def srs_plan(self) -> "SrsPlan":
         """The SRS parameters that these settings lead to."""
@@ -143,18 +143,11 @@ class Settings:
 
     @functools.cached_property
     def _srs_plan(self) -> "SrsPlan":
-        from blockmatch.srs_plan import plan_srs
+        from blockmatch.srs_plan import plan_for_blocks
 
-        honoured = [name for name in method_named(self.method).options if name != "assist"]
+        honoured = set(method_named(self.method).options) - {"assist", "stride"}
         given = {name: getattr(self, name) for name in honoured if getattr(self, name) is not None}
-        defaults = dict(_VIDEO_SRS[self.method])
-        if "c" in given:  # a chosen ratio also sets the early stop, as published
-            defaults.pop("c_prime", None)
-        if "budget" in defaults and self.reach(_WIDE_RADIUS, _WIDE_RADIUS) == _WIDE_RADIUS:
-            defaults["budget"] = _WIDE_BUDGET
-        if "dims" in given:  # the budget follows from them
-            defaults.pop("budget", None)
-        return plan_srs(self.method, **defaults | given)
+        return plan_for_blocks(self.method, self.srs_stride, self.radius, given)
 
     def with_method(self, method: str) -> "Settings":
         """These settings for another method, less those that it cannot honour. Baselines are made so."""
@@ -176,11 +169,11 @@ class Settings:
 class SearchOptions(TypedDict, total=False):
     """`Settings` as the keywords of the public functions, where they override the preset."""
 
-    preset: Literal["fast", "best", "motion"] | Settings | None
+    preset: Literal["fast", "best", "motion", "published"] | Settings | None
     method: str | Callable[..., Any] | None
     block: int | None
     overlap: int | None
-    radius: int | Literal["full"] | None
+    radius: int | Literal["auto", "full"] | None
     cost: Literal["ssd", "sad", "satd", "fractional", "median", "dtw"] | None
     subpel: Literal[1, 2, 4] | None
     refs: int | None
@@ -197,6 +190,7 @@ class SearchOptions(TypedDict, total=False):
     probability: float | None
     dims: int | None
     max_points: int | None
+    stride: int | None
     shortlist: int | None
     assist: bool | None
     seed: int | None
@@ -205,10 +199,12 @@ class SearchOptions(TypedDict, total=False):
 
 SETTING_NAMES = tuple(field.name for field in dataclasses.fields(Settings))
 
-PRESETS = {
-    "fast": Settings(method="predictive"),
-    "best": Settings(method="predictive", block=8, overlap=4, subpel=4),
-    "motion": Settings(method="predictive", cost="sad", subpel=4, smoothness=2),
+# Not yet `Settings`, since checking SRS's parameters imports more than `--help` has time for.
+PRESET_OPTIONS: dict[str, dict[str, Any]] = {
+    "fast": {"method": "predictive"},
+    "best": {"method": "predictive", "block": 8, "overlap": 4, "subpel": 4},
+    "motion": {"method": "predictive", "cost": "sad", "subpel": 4, "smoothness": 2},
+    "published": {"c": 4.0, "budget": 0.005, "assist": False},
 }
 
 
@@ -233,9 +229,9 @@ def _resolve(preset: "str | Settings | None", **explicit: Any) -> Settings:
     if preset is None and not explicit.get("forecast"):
         return Settings(**explicit)
     preset = "motion" if preset is None else preset  # only true motion can be carried on
-    check_choice("preset", preset, PRESETS)
-    base = PRESETS[preset]
-    if isinstance(method := explicit.get("method"), str) and method in _VIDEO_SRS:
+    check_choice("preset", preset, PRESET_OPTIONS)
+    base = Settings(**PRESET_OPTIONS[preset])
+    if isinstance(method := explicit.get("method"), str) and method.startswith("srs"):
         explicit.setdefault("cost", "ssd")
     if type(block := explicit.get("block")) is int:  # the preset's overlap is a share of its block
         explicit.setdefault("overlap", base.overlap * block // base.block)

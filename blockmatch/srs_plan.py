@@ -11,6 +11,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
+from typing import Any
 
 from scipy.special import gammainc, gammaincinv
 
@@ -23,6 +24,14 @@ PUBLISHED_PROBABILITY = 0.5 - 1 / math.e
 MAX_DIMS = 4096
 MAX_RATIO = 1000
 _RULE_A_THRESHOLD = 1 - 1 / math.e
+
+# SRS on video; docs/srs.md says why.
+_EVERY_POSITION: dict[str, dict[str, Any]] = {
+    "srs12": {"c": 4.0, "budget": 0.02, "c_prime": 1.0},
+    "srs1": {"c": 4.0, "budget": 0.02},
+    "srs2": {"c": 1.0, "probability": 0.5, "dims": 4},
+}
+_WIDE_RADIUS, _WIDE_BUDGET = 128, 0.005
 
 
 @dataclass(frozen=True)
@@ -93,6 +102,18 @@ def plan_srs(
         dims, fraction, threshold = _rule_b(c, budget, probability or PUBLISHED_PROBABILITY, dims)
     theta = -1.0 if variant == "srs1" else _quantile(dims, threshold) / (c_prime or c) ** 2
     return SrsPlan(c, c_prime, int(dims), fraction, float(threshold), theta, max_points and int(max_points))
+
+
+def plan_for_blocks(variant: str, stride: int, radius: int | str, given: dict[str, Any]) -> SrsPlan:
+    """Like `plan_srs`, with the defaults for video under the `given` parameters."""
+    defaults = dict(_EVERY_POSITION[variant])
+    if "c" in given:  # a chosen ratio also sets the early stop, as published
+        defaults.pop("c_prime", None)
+    if "budget" in defaults and (radius == "full" or (isinstance(radius, int) and radius >= _WIDE_RADIUS)):
+        defaults["budget"] = _WIDE_BUDGET
+    if "dims" in given:  # the budget follows from them
+        defaults.pop("budget", None)
+    return plan_srs(variant, **defaults | given)
 
 
 def _check(

@@ -13,7 +13,7 @@ import typer
 from blockmatch.costs import COSTS
 from blockmatch.errors import MethodError
 from blockmatch.methods import METHODS, OwnMethod
-from blockmatch.settings import DIRECTIONS, PRESETS
+from blockmatch.settings import DIRECTIONS, PRESET_OPTIONS
 
 
 class Shared(NamedTuple):
@@ -24,11 +24,13 @@ class Shared(NamedTuple):
 
 
 SEARCH = {
-    "preset": Shared(str, "Search", f"{', '.join(PRESETS)}. Other options override it.", "NAME"),
+    "preset": Shared(str, "Search", f"{', '.join(PRESET_OPTIONS)}. Other options override it.", "NAME"),
     "method": Shared(str, "Search", f"{', '.join(METHODS)}, or module:function. Default: srs12.", "NAME"),
     "block": Shared(int, "Search", "Block size, 4 to 64. Default: 16."),
     "overlap": Shared(int, "Search", "Pixels shared by neighbouring blocks, up to half a block."),
-    "radius": Shared(str, "Search", "Largest offset in pixels, or 'full'. Default: 64.", "N|full"),
+    "radius": Shared(
+        str, "Search", "Largest offset in pixels. Default: auto, as the motion needs.", "N|auto|full"
+    ),
     "cost": Shared(str, "Search", f"{', '.join(COSTS)}. Default: ssd.", "NAME"),
     "subpel": Shared(int, "Search", "Steps per pixel: 1, 2 or 4."),
     "smoothness": Shared(float, "Search", "Penalty on straying from the neighbours' vectors."),
@@ -47,6 +49,7 @@ SEARCH = {
     "probability": Shared(float, "SRS and indexes", "Promised chance of success."),
     "dims": Shared(int, "SRS and indexes", "Projected dimensions (m)."),
     "max_points": Shared(int, "SRS and indexes", "Candidates verified per block and reference (T')."),
+    "stride": Shared(int, "SRS and indexes", "Spacing of the positions that SRS indexes. Default: 4."),
     "shortlist": Shared(int, "SRS and indexes", "Candidates that other indexes re-rank per block."),
     "assist": Shared(bool, "SRS and indexes", "Start from a predicted vector and polish. Default: on."),
 }

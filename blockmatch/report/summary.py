@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from blockmatch.errors import SettingsError
 from blockmatch.motion.quality import psnr_of_error, structural_similarity
+from blockmatch.search.grid import Grid
 from blockmatch.stream.matching import Search
 from blockmatch.stream.run import Run
 from blockmatch.stream.step import Step
@@ -121,7 +122,10 @@ class Summary:
             "version": __version__,
         }
         if settings.is_srs and size:
-            plan, candidates = settings.srs_plan(), settings.candidates(size["height"], size["width"])
+            plan, candidates = (
+                settings.srs_plan(),
+                Grid.of(settings, (size["height"], size["width"])).candidates(64),
+            )
             summary["srs"] = {
                 "c": plan.c,
                 "c_prime": plan.c_prime,

@@ -44,6 +44,11 @@ class MotionField:
         return self.grid.frame_shape
 
     @property
+    def radius(self) -> int | None:
+        """The radius that was searched, in pixels. None if the field was loaded."""
+        return self.work.radius if self.work.comparisons else None
+
+    @property
     def confidence(self) -> np.ndarray:
         """(rows, cols) float32 from 0 to 1: low on flat, ambiguous or unmatched blocks."""
         if callable(source := self.confidence_source):

@@ -35,6 +35,13 @@ class Grid(NamedTuple):
     def overlap(self) -> int:
         return self.block - self.spacing
 
+    def candidates(self, radius: int, stride: int = 1) -> int:
+        """The most distinct candidates that a block has in one reference, at every `stride`-th position."""
+        down, across = (
+            -(-min(2 * radius + 1, extent + self.block - 1) // stride) for extent in self.frame_shape
+        )
+        return down * across
+
     def places(self) -> np.ndarray:
         """(rows, cols, 2) int64: x and y of the first pixel that each block predicts."""
         rows, cols = np.indices(self.shape) * self.spacing

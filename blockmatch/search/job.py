@@ -1,5 +1,6 @@
 """What a search method is handed: one frame, one reference, and the means to share out and count its work."""
 
+import copy
 import operator
 import threading
 from collections.abc import Callable, Sequence
@@ -31,9 +32,12 @@ class Work:
     comparisons: int = 0  # full block costs computed
     build_seconds: float = 0.0  # CPU time of the calling thread spent on indexes
     index_bytes: int = 0
+    radius: int = 0  # of the widest window searched
 
     def __add__(self, other: "Work") -> "Work":
-        return Work(*map(operator.add, vars(self).values(), vars(other).values()))
+        total = Work(*map(operator.add, vars(self).values(), vars(other).values()))
+        total.radius = max(self.radius, other.radius)
+        return total
 
 
 class Context(NamedTuple):
@@ -58,12 +62,25 @@ class Job:
         self.current, self.reference, self.settings, self.grid = current, reference, settings, grid
         self.context, self.work, self.cost = context, work, COSTS[settings.cost]
         self.bounds = np.full(grid.shape, NO_COST) if bounds is None else bounds
+        self.radius = settings.reach(*grid.frame_shape)
+        self.start: np.ndarray | None = None  # predictive matches within the radius, if they are known
         (low, high), (other_low, other_high) = current.extremes(), reference.extremes()
         self.low, self.high = min(low, other_low), max(high, other_high)
         self._pairs: dict[int, Pair] = {}
 
     def with_bounds(self, bounds: np.ndarray) -> "Job":
-        return Job(self.current, self.reference, self.settings, self.grid, self.context, self.work, bounds)
+        job = copy.copy(self)
+        job.bounds, job.start = bounds, None
+        return job
+
+    def with_radius(self, radius: int) -> "Job":
+        job = copy.copy(self)
+        job.radius, job._pairs = radius, {}
+        return job
+
+    @property
+    def candidates(self) -> int:
+        return self.grid.candidates(self.radius)
 
     @property
     def extra_bits(self) -> int:
@@ -78,11 +95,11 @@ class Job:
 
     def pair(self, subpel: int = 1) -> Pair:
         if (pair := self._pairs.get(subpel)) is None:
-            reference, settings = self.reference, self.settings
+            reference = self.reference
             width, height = reference.width, reference.height
             pair = self._pairs[subpel] = Pair(
                 self.current.samples, reference.planes(subpel), width, height, reference.stride,
-                reference.origin, reference.phase_length, self.grid.spacing, settings.reach(height, width),
+                reference.origin, reference.phase_length, self.grid.spacing, self.radius,
             )  # fmt: skip
         return pair
 
@@ -119,7 +136,7 @@ class Job:
         `candidates` is about the most that a block compares, if that is not its whole window.
         """
         settings, blocks = self.settings, self.bounds.size
-        effort = (candidates or settings.candidates(*self.current.luma.shape)) * max(256, settings.block**2)
+        effort = (candidates or self.candidates) * max(256, settings.block**2)
         effort *= _ROBUST_COST_EFFORT if self.cost.is_robust else 1
         part = max(1, _PIXELS_PER_PART // effort)
         counts = self.share_out(lambda first: scan(first, min(first + part, blocks)), range(0, blocks, part))

@@ -16,6 +16,7 @@ from blockmatch.search.field import Mix, MotionField
 from blockmatch.search.grid import Grid
 from blockmatch.search.job import Context, Job, Work
 from blockmatch.search.prepared import PreparedFrame
+from blockmatch.search.radius import in_shared_window
 from blockmatch.search.refine import refine_matches
 from blockmatch.settings import Settings
 
@@ -62,16 +63,20 @@ def search_each(
 ) -> list[Found]:
     """Search the references in turn. A farther one is searched only for what beats the nearer ones."""
     grid, search = Grid.of(settings, current.luma.shape), method_module(settings.method).search
-    job = Job(current, references[0], settings, grid, context, Work())
-    if settings.skip_still:
-        from blockmatch.search.still import moving_blocks
+    found: list[Found] = []
+    work, bounds = Work(), None
+    for reference in references:
+        job = Job(current, reference, settings, grid, context, work, bounds)
+        if settings.radius == "auto" and method_named(settings.method).auto == "shared":
+            job = in_shared_window(job)
+        if settings.skip_still and not found:
+            from blockmatch.search.still import moving_blocks
 
-        job.bounds = np.where(moving_blocks(job), NO_COST, -1)
-    found = [Found(job, search(job))]
-    for reference in references[1:]:
-        bounds = np.minimum(job.bounds, found[-1].matches[..., COST] - 1)
-        job = Job(current, reference, settings, grid, context, job.work, bounds)
+            job = job.with_bounds(np.where(moving_blocks(job), NO_COST, -1))
         found.append(Found(job, search(job)))
+        work.radius = max(work.radius, job.radius)
+        if len(found) < len(references):
+            bounds = np.minimum(job.bounds, found[-1].matches[..., COST] - 1)
     return found
 
 

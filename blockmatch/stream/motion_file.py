@@ -1,5 +1,6 @@
 """Reading our `.npz` of motion fields. docs/formats.md describes it."""
 
+import dataclasses
 import json
 import math
 import operator
@@ -66,8 +67,10 @@ class MotionFile(Sequence[MotionField]):
 
     def __init__(self, path: Path, archive: zipfile.ZipFile) -> None:
         self.path = path
-        _check_version(archive)
+        version = _checked_version(archive)
         self.settings = _settings_from(_array(archive, "settings", (), "U").item())
+        if version == 1 and self.settings.is_srs:  # it indexed every position
+            self.settings = dataclasses.replace(self.settings, stride=1)
         self.frame_shape: tuple[int, int] = tuple(_array(archive, "frame_shape", (2,), "iu").tolist())
         self.bit_depth: int = _array(archive, "bit_depth", (), "iu").item()
         check_frame_size(*self.frame_shape)
@@ -122,7 +125,7 @@ def _array(archive: zipfile.ZipFile, name: str, shape: tuple[int, ...] | None, k
     return array
 
 
-def _check_version(archive: zipfile.ZipFile) -> None:
+def _checked_version(archive: zipfile.ZipFile) -> int:
     version = _array(archive, "format_version", (), "iu").item()
     if version > FORMAT_VERSION:
         raise InputError(
@@ -130,6 +133,7 @@ def _check_version(archive: zipfile.ZipFile) -> None:
         )
     if version < 1:
         raise InputError(f"there is no format version {version}")
+    return version
 
 
 def _settings_from(text: str) -> Settings:

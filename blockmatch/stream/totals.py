@@ -36,6 +36,7 @@ class Score(NamedTuple):
     blocks: float = 0
     vector_bits: float = 0
     index_bytes: float = 0
+    radius: float = 0
     # Blocks, judged against the baseline's. Where its distance is 0, any other is a miss that has no ratio.
     judged: float = 0
     optimal: float = 0
@@ -49,7 +50,7 @@ class Score(NamedTuple):
     def of(cls, step: Step, exact_costs: np.ndarray | None, still_mse: float = math.nan) -> "Score":
         costs, settings, work = step.field.costs.ravel(), step.field.settings, step.field.work
         own = step.index, step.bit_depth, step.mse, still_mse, step.seconds, work.build_seconds
-        effort = work.comparisons, costs.size, step.vector_bits_per_pixel, work.index_bytes
+        effort = work.comparisons, costs.size, step.vector_bits_per_pixel, work.index_bytes, work.radius
         if exact_costs is None:
             return cls(*own, *effort)
         best = exact_costs.ravel()
@@ -118,4 +119,5 @@ class Totals:
             "comparisons_per_block": mean.comparisons / (mean.blocks or 1),
             "vector_bits_per_pixel": mean.vector_bits,
             "index_bytes": int(peak.index_bytes),
+            "widest_radius": int(peak.radius) if mean.blocks else None,
         }

@@ -10,6 +10,7 @@ import numpy as np
 from blockmatch.io.clip import parse_frames
 from blockmatch.io.read.reader import NO_END
 from blockmatch.motion.quality import psnr_of_error
+from blockmatch.search.grid import Grid
 from blockmatch.settings import Settings
 from blockmatch.stream.reading import ClipInfo
 from blockmatch.stream.totals import Score, Totals, gap_in_db
@@ -66,7 +67,9 @@ class ClipResults:
         self.curves[settings] = _frame_psnrs(scores, "mse")
         self.rows[settings] = (
             {"clip": self.name, "setting": entry.label, "preset": entry.trial.chosen.get("preset")}
-            | _effective_settings(settings, size.height, size.width)
+            | _effective_settings(
+                settings, Grid.of(settings, (size.height, size.width)), totals["widest_radius"]
+            )
             | {"width": size.width, "height": size.height, "bit_depth": size.bit_depth}
             | {"predicted_frames": len(scores), "kind": "forecast" if settings.forecast else "prediction"}
             | totals
@@ -104,17 +107,18 @@ def _frame_psnrs(scores: np.ndarray, column: str) -> list[tuple[float, float]]:
     return pairs
 
 
-def _effective_settings(settings: Settings, height: int, width: int) -> Row:
+def _effective_settings(settings: Settings, grid: Grid, radius: int) -> Row:
     """With the values that SRS works out, where the settings leave them open."""
     values = settings.as_dict() | {"effective_budget": None, "promised_probability": None}
     del values["threads"]
     if settings.is_srs:
-        plan, candidates = settings.srs_plan(), settings.candidates(height, width)
+        plan, candidates = settings.srs_plan(), grid.candidates(radius, settings.srs_stride)
         values |= {
             "c": plan.c,
             "c_prime": (plan.c_prime or plan.c) if settings.method == "srs12" else None,
             "dims": plan.dims,
             "max_points": plan.points(candidates),
+            "stride": settings.srs_stride,
             "assist": settings.is_assisted,
             "effective_budget": plan.points(candidates) / candidates,
             "promised_probability": plan.promised(candidates),

@@ -67,7 +67,7 @@ def improve(job: Job, model: Model, matches: np.ndarray) -> None:
     queries, whole = Queries.unsettled(job, matches), whole_area(job)
     if not len(queries.blocks):
         return
-    candidates = settings.candidates(current.height, current.width)
+    candidates = job.candidates
     count = min(settings.shortlist or default_shortlist(candidates), candidates)
     blocks = sliding_window_view(current.luma, (settings.block, settings.block))
 

@@ -29,10 +29,10 @@ def search(job: Job) -> np.ndarray:
 
 
 def _call(job: Job) -> np.ndarray:
-    method, pair = job.settings.method, job.pair()
+    method = job.settings.method
     if not isinstance(method, OwnMethod):
         raise SettingsError(f"{method} is only a name here, and is not imported; give the function itself")
-    settings = dataclasses.replace(job.settings, radius=pair.radius)
+    settings = dataclasses.replace(job.settings, radius=job.radius)
     try:
         return np.asarray(
             method.function(read_only(job.current.luma), read_only(job.reference.luma), settings)
@@ -46,13 +46,13 @@ def _call(job: Job) -> np.ndarray:
 
 def _checked(vectors: np.ndarray, job: Job) -> np.ndarray:
     """In whole pixels."""
-    method, wanted, radius = job.settings.method, (*job.grid.shape, 2), job.settings.radius
+    method, wanted, radius = job.settings.method, (*job.grid.shape, 2), job.radius
     if vectors.shape != wanted or vectors.dtype.kind not in "uif":
         found = f"{vectors.dtype} of shape {vectors.shape}" if vectors.ndim else repr(vectors.item())[:40]
         raise MethodError(f"{method} must return numbers of shape {wanted}, not {found}")
     if not np.isfinite(vectors).all():
         raise MethodError(f"{method} returned a vector that is NaN or infinite")
     whole = np.rint(vectors.astype(np.float64))
-    if isinstance(radius, int) and (longest := np.abs(whole).max()) > radius:
+    if (longest := np.abs(whole).max()) > radius and radius < max(job.grid.frame_shape):
         raise MethodError(f"{method} returned an offset of {longest:g} pixels, beyond the radius of {radius}")
-    return whole.clip(-job.pair().radius, job.pair().radius).astype(np.int64)
+    return whole.clip(-job.radius, job.radius).astype(np.int64)

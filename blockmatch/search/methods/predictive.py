@@ -12,6 +12,8 @@ _LINES_ABOVE = 12.0
 
 
 def search(job: Job) -> np.ndarray:
+    if job.start is not None:
+        return job.start.copy()
     matches = job.zero_matches()
     arguments = (job.variant(), job.pair(), job.bounds, matches, *_coarse_level(job), EFFORT)
     job.work.comparisons += first_pass(*arguments) + revisit(*arguments, -1)

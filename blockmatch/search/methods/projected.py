@@ -14,7 +14,7 @@ from blockmatch.kernels.pruned.projection import CELLS, TILE, Projection
 from blockmatch.kernels.pruned.regroup import CHUNK, list_records, regroup
 from blockmatch.kernels.pruned.scan import Rule, mark_groups, scan_pruned
 from blockmatch.search.job import Job
-from blockmatch.settings import Settings
+from blockmatch.settings import USUAL_RADIUS, Settings
 from blockmatch.util.buffers import aligned_empty
 
 IN_PLACE = np.empty(0, np.uint32)  # the `places` of a projection that is not regrouped
@@ -73,15 +73,15 @@ def regrouping_bytes(dims: int, pixels: int) -> int:
 
 
 def may_regroup(settings: Settings, pixels: int) -> bool:
-    return min(pixels, (2 * settings.reach(pixels, 1) + 1) ** 2) >= _WIDE_WINDOW
+    radius = USUAL_RADIUS if settings.radius == "auto" else settings.reach(pixels, 1)
+    return min(pixels, (2 * radius + 1) ** 2) >= _WIDE_WINDOW
 
 
 def is_worth_regrouping(job: Job, matches: np.ndarray) -> bool:
-    settings, shape = job.settings, job.current.luma.shape
-    if not may_regroup(settings, job.current.luma.size):
+    if min(job.current.luma.size, (2 * job.radius + 1) ** 2) < _WIDE_WINDOW:
         return False
     windows = int(np.count_nonzero((matches[..., COST] > 0) & (job.bounds >= 0)))
-    return windows * settings.candidates(*shape) >= _MANY_WINDOWS * job.current.luma.size
+    return windows * job.candidates >= _MANY_WINDOWS * job.current.luma.size
 
 
 class _Index:
@@ -161,6 +161,6 @@ def scan(job: Job, matches: np.ndarray, rule: Rule, projector: Projector, is_reg
         keys = np.empty(rule.keys_length(), np.int64)
         return scan_pruned(variant, pair, projection, boxes, rule, keys, bounds, matches, first, end)
 
-    candidates = job.settings.candidates(*job.current.luma.shape)
+    candidates = job.candidates
     verified = rule.budget or rule.patience or candidates // 4
     job.scan_in_parts(scan_part, verified + candidates // 64)

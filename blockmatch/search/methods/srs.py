@@ -105,7 +105,7 @@ def search(job: Job) -> np.ndarray:
     gaussian = draw_gaussian(settings.seed, plan.dims, settings.block)
     centre, width = sample_range(job)
     factor = coordinate_factor(gaussian, width)
-    candidates = settings.candidates(job.current.height, job.current.width)
+    candidates = job.candidates
     budget = plan.points(candidates)
     rule = Rule(
         plan.theta,
