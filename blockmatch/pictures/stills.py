@@ -1,12 +1,15 @@
 """Resizing and packing RGB pictures."""
 
 import cv2
+import imageio.v3 as iio
 import numpy as np
 
 
 def png_bytes(picture: np.ndarray) -> bytes:
-    """Of a picture of 8 or 16 bits."""
-    return cv2.imencode(".png", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes()
+    """Of a picture of 8 or 16 bits. Pillow packs tighter, but only OpenCV has 16-bit colour."""
+    if picture.dtype == np.uint16:
+        return cv2.imencode(".png", picture[..., ::-1])[1].tobytes()
+    return iio.imwrite("<bytes>", picture, extension=".png", compress_level=1)
 
 
 def resized(picture: np.ndarray, width: int, height: int) -> np.ndarray:

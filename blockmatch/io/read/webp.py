@@ -1,12 +1,10 @@
 """Reading animated WebP, which FFmpeg cannot."""
 
-import io
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
 
-import numpy as np
-from PIL.WebPImagePlugin import WebPImageFile
+import imageio.v3 as iio
 
 from blockmatch.errors import InputError
 from blockmatch.io.frame import Frame
@@ -25,36 +23,34 @@ class WebpReader(Reader):
         check_frame_size(*(int.from_bytes(data[at : at + 3], "little") + 1 for at in (27, 24)))
         self._cut_short = len(data) < 8 + int.from_bytes(data[4:8], "little")
         try:
-            self._image = WebPImageFile(io.BytesIO(_whole_chunks(data) if self._cut_short else data))
-            self._image.load()
+            self._file = iio.imopen(_whole_chunks(data) if self._cut_short else data, "r", plugin="pillow")
+            self._file.read(index=0)  # a frame's duration is known once it is read
+            self.frame_count = self._count = self._file.properties(index=...).shape[0]  # type: ignore[arg-type]
         except (OSError, EOFError, SyntaxError) as error:
             raise InputError("the WebP animation is cut short or damaged") from error
-        self.frame_count = self._image.n_frames
-        if self._image.info["duration"]:
-            self.rate = Fraction(1000, self._image.info["duration"])
+        if first_shown := self._file.metadata(index=0)["duration"]:
+            self.rate = Fraction(1000, first_shown)
 
     def frames(self, start: int, stop: int) -> Iterator[Frame]:
         milliseconds = 0.0
-        for index in range(min(stop, self._image.n_frames)):
+        for index in range(min(stop, self._count)):
             try:
-                self._image.seek(index)
-                self._image.load()
+                pixels = self._file.read(index=index)
             except (OSError, EOFError):
                 self._problems.append(f"is damaged; anything after frame {index - 1} is lost")
                 return
-            shown = self._image.info["duration"] or float(1000 / self.rate)
+            shown = self._file.metadata(index=index)["duration"] or float(1000 / self.rate)
             if index >= start:
-                pixels = np.asarray(self._image)
                 yield Frame.from_array(pixels, index, milliseconds / 1000, shown / 1000, self._bit_depth)
             milliseconds += shown
-        if self._cut_short and stop > self._image.n_frames:
-            self._problems.append(f"is cut short; anything after frame {self._image.n_frames - 1} is lost")
+        if self._cut_short and stop > self._count:
+            self._problems.append(f"is cut short; anything after frame {self._count - 1} is lost")
 
     def problems(self) -> list[str]:
         return self._problems
 
     def close(self) -> None:
-        self._image.close()
+        self._file.close()
 
 
 def _whole_chunks(data: bytes) -> bytes:
