@@ -1,4 +1,5 @@
 import json
+import sys
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ import typer
 from blockmatch_cli.ann import ann
 from typer.testing import CliRunner
 
-from blockmatch.errors import InputError, OutputError, SettingsError
+from blockmatch.errors import InputError, MissingExtraError, OutputError, SettingsError
 from blockmatch.io.read.vector_files import read_vectors
 from blockmatch.report.ann_scores import Judge
 from tests.ann import naive
@@ -113,3 +114,10 @@ def test_ties_count_as_hits_and_missed_copies_as_misses():
     base = np.array([[0], [0], [3], [5], [7]], np.float32)
     judge = Judge(base, np.array([[0], [0], [4], [4]]))
     assert judge.quality(np.array([[1], [2], [3], [4]])) == (pytest.approx(5 / 3), 0.5)
+
+
+def test_a_plot_without_matplotlib_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
+    monkeypatch.delitem(sys.modules, "blockmatch.report.ann_plot", raising=False)
+    with pytest.raises(MissingExtraError, match=r"matplotlib.* is not installed.*\[ann\]"):
+        run("base.fvecs q.npy --plot recall.png")
