@@ -118,19 +118,89 @@ def compensate(references, vectors, chosen, size, overlap=0, peak=255):
     return total[:height, :width]
 
 
-def pattern_search(block_cost, radius, moves):
-    """A textbook pattern search from (0, 0); each move is (points, repeat until the centre wins)."""
-    seen, best = {(0, 0): block_cost(0, 0)}, (0, 0)
-    for points, repeats in moves:
-        while seen[best] > 0:
-            centre = best
-            for x, y in points:
-                if max(abs(centre[0] + x), abs(centre[1] + y)) <= radius:
-                    seen[centre[0] + x, centre[1] + y] = block_cost(centre[0] + x, centre[1] + y)
-            best = min(seen, key=lambda v: (seen[v], v[0] ** 2 + v[1] ** 2, v[1], v[0]))
-            if best == centre or not repeats:
-                break
-    return best, len(seen)
+CROSS = [(0, -1), (-1, 0), (1, 0), (0, 1)]
+SQUARE = [point for point in itertools.product((-1, 0, 1), repeat=2) if any(point)]
+HEXAGON = [(2, 0), (-2, 0), (1, 2), (1, -2), (-1, 2), (-1, -2)]
+
+
+def scaled(points, step):
+    return [(x * step, y * step) for x, y in points]
+
+
+class Walk:
+    """One block's search from (0, 0). It scores each position within the radius once, and rests at cost 0."""
+
+    def __init__(self, block_cost, radius):
+        self.block_cost, self.radius = block_cost, radius
+        self.seen, self.best = {(0, 0): block_cost(0, 0)}, (0, 0)
+
+    def move(self, points):
+        """Score points around the best so far. Says whether one of them won."""
+        centre = self.best
+        for x, y in points if self.seen[centre] else []:
+            vector = centre[0] + x, centre[1] + y
+            if max(map(abs, vector)) <= self.radius:
+                self.seen[vector] = self.block_cost(*vector)
+        self.best = min(self.seen, key=lambda v: (self.seen[v], v[0] ** 2 + v[1] ** 2, v[1], v[0]))
+        return self.best != centre
+
+    def descend(self, points):
+        while self.move(points):
+            pass
+
+
+# The textbook searches, for a radius of 7 unless they read it. `neighbours` maps "left", "up" and "up-right"
+# to those blocks' vectors, where they exist.
+
+
+def diamond(walk, neighbours):
+    walk.descend([*scaled(CROSS, 2), (1, 1), (1, -1), (-1, 1), (-1, -1)])
+    walk.move(CROSS)
+
+
+def hexagon(walk, neighbours):
+    walk.descend(HEXAGON)
+    walk.move(CROSS)
+
+
+def three_step(walk, neighbours):
+    for step in (4, 2, 1):
+        walk.move(scaled(SQUARE, step))
+
+
+def new_three_step(walk, neighbours):
+    if walk.move(scaled(SQUARE, 4) + SQUARE):
+        for step in (1,) if walk.best in SQUARE else (2, 1):
+            walk.move(scaled(SQUARE, step))
+
+
+def four_step(walk, neighbours):
+    for step in (2, 2, 2, 1):
+        walk.move(scaled(SQUARE, step))
+
+
+def log2d(walk, neighbours):
+    for step in (4, 2):
+        walk.descend(scaled(CROSS, step))
+    walk.move(SQUARE)
+
+
+def arps(walk, neighbours):
+    left = neighbours.get("left")
+    walk.move([left, *scaled(CROSS, max(map(abs, left)))] if left else scaled(CROSS, 2))
+    walk.descend(CROSS)
+
+
+def umh(walk, neighbours):
+    walk.move(neighbours.values())
+    odd = [reach for reach in range(-walk.radius, walk.radius + 1) if reach % 2]
+    walk.move([(x, 0) for x in odd] + [(0, y) for y in odd if 2 * abs(y) <= walk.radius])
+    walk.move(itertools.product(range(-2, 3), repeat=2))
+    half = [(0, 4), (2, 3), (4, 2), (4, 1), (4, 0), (4, -1), (4, -2), (2, -3)]
+    sizes = range(-(walk.radius // 4), walk.radius // 4 + 1)  # a negative one gives the other half
+    walk.move([point for size in sizes for point in scaled(half, size)])
+    walk.descend(HEXAGON)
+    walk.descend(CROSS)
 
 
 def vector_bits(vectors):

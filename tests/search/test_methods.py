@@ -1,7 +1,6 @@
 """What every built-in search must do, and the classic ones against their textbook form."""
 
 import functools
-import itertools
 
 import numpy as np
 import pytest
@@ -17,18 +16,7 @@ from tests.strategies import frame_sets
 BUILT_IN = [name for name, method in METHODS.items() if method.module != "indexed"]
 every_method = pytest.mark.parametrize("method", BUILT_IN)
 
-CROSS = [(0, -1), (-1, 0), (1, 0), (0, 1)]
-SQUARE = [point for point in itertools.product((-1, 0, 1), repeat=2) if any(point)]
-TEXTBOOK = {
-    "diamond": [
-        ([(2, 0), (-2, 0), (0, 2), (0, -2), (1, 1), (1, -1), (-1, 1), (-1, -1)], True),
-        (CROSS, False),
-    ],
-    "hexagon": [([(2, 0), (-2, 0), (1, 2), (1, -2), (-1, 2), (-1, -2)], True), (CROSS, False)],
-    "three-step": [(np.multiply(SQUARE, step).tolist(), False) for step in (4, 2, 1)],
-    "four-step": [(np.multiply(SQUARE, step).tolist(), False) for step in (2, 2, 2, 1)],
-    "log2d": [*((np.multiply(CROSS, step).tolist(), True) for step in (4, 2)), (SQUARE, False)],
-}
+TEXTBOOK = ["diamond", "hexagon", "three-step", "new-three-step", "four-step", "log2d", "arps", "umh"]
 
 
 @every_method
@@ -69,20 +57,25 @@ def test_odd_block_sizes_agree(block):
     ).all()
 
 
-@pytest.mark.parametrize("method", TEXTBOOK)
-@settings(max_examples=10)
-@given(frame_sets(16, slack=20))
-def test_patterns_follow_the_textbook(method, frames):
+@pytest.mark.parametrize(("method", "radius"), [*((method, 7) for method in TEXTBOOK), ("umh", 13)])
+@settings(max_examples=15)
+@given(frame_sets(16, slack=40))
+def test_patterns_follow_the_textbook(method, radius, frames):
     current, reference = frames
 
     def block_cost(x, y, dx, dy):
         return naive.cost(current[y : y + 16, x : x + 16], naive.window(reference, x + dx, y + dy, 16, 16))
 
-    field, comparisons = bm.estimate(current, reference, method=method, radius=7), 0
+    field, comparisons = bm.estimate(current, reference, method=method, radius=radius), 0
+    found = {}
     for row, col, x, y in naive.blocks(current.shape, 16):
-        vector, count = naive.pattern_search(functools.partial(block_cost, x, y), 7, TEXTBOOK[method])
-        assert tuple(field.vectors[row, col]) == vector
-        comparisons += count
+        places = {"left": (row, col - 1), "up": (row - 1, col), "up-right": (row - 1, col + 1)}
+        neighbours = {name: found[place] for name, place in places.items() if place in found}
+        walk = naive.Walk(functools.partial(block_cost, x, y), radius)
+        getattr(naive, method.replace("-", "_"))(walk, neighbours)
+        found[row, col] = walk.best
+        assert tuple(field.vectors[row, col]) == walk.best
+        comparisons += len(walk.seen)
     assert field.work.comparisons == comparisons
 
 

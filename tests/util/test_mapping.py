@@ -104,6 +104,7 @@ def test_a_peak_far_above_the_samples_is_pointed_out():
         ("exr", "gbrpf32le", {}),
         ("exr", "gbrapf32le", {"format": "half"}),
         ("exr", "grayf32le", {"format": "half"}),
+        ("pfm", "grayf32le", {}),
     ],
 )
 def test_float_images_keep_values_above_one(tmp_path, codec, layout, options):
