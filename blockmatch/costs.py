@@ -11,6 +11,7 @@ class Cost(NamedTuple):
     has_bound: bool = False  # the sums of a block's parts bound it from below, which prunes exact search
     metric: str | None = None  # the distance in `ann` that ranks candidates alike
     is_robust: bool = False  # it shrugs off outliers, and has no vector kernel
+    is_normalised: bool = False  # it ignores each block's brightness and contrast
     work_per_pixel: Callable[[int], int] = lambda block: 1
     block_multiple: int = 1
 
@@ -27,6 +28,7 @@ COSTS = {
     "ssd": Cost(power=2, has_bound=True, metric="l2"),
     "sad": Cost(has_bound=True, metric="sad"),
     "satd": Cost(block_multiple=4),
+    "zncc": Cost(power=2, size_power=0, unit=2**20, is_normalised=True),
     "fractional": Cost(power=0.5, unit=2**16, metric="fractional", is_robust=True),
     "median": Cost(size_power=0, metric="median", is_robust=True, work_per_pixel=lambda block: 8),
     "dtw": Cost(size_power=1.5, unit=2**16, metric="dtw", is_robust=True, work_per_pixel=lambda block: block),

@@ -14,6 +14,10 @@ HEVC_TAPS = {
 
 
 def cost(a, b, name="ssd"):
+    if name == "zncc":  # in its units of 2**-20
+        if not (np.ptp(a) and np.ptp(b)):
+            return 2**20 * bool(np.ptp(a) or np.ptp(b))
+        return math.floor(2**20 * (1 - np.corrcoef(a.ravel(), b.ravel())[0, 1]) + 0.5)
     difference = a.astype(np.int64) - b
     if name == "satd":
         corners = itertools.product(range(0, len(a), 4), repeat=2)

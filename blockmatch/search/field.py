@@ -30,7 +30,7 @@ class MotionField:
     """One vector per block: `current[y, x] ≈ reference[y + dy, x + dx]`."""
 
     vectors: np.ndarray  # (rows, cols, 2) float32: dx and dy in pixels
-    costs: np.ndarray  # (rows, cols), without any penalty: int64, or float64 for fractional and dtw
+    costs: np.ndarray  # (rows, cols), without any penalty: int64, or float64 for zncc, fractional and dtw
     references: np.ndarray  # (rows, cols) int32: an index into the list of references
     settings: Settings
     grid: Grid
@@ -38,6 +38,8 @@ class MotionField:
     confidence_source: np.ndarray | Callable[[], np.ndarray]
     mix: Mix | None = None
     work: Work = field(default_factory=Work)
+    masked: np.ndarray | None = None  # (rows, cols) bool: not searched, so their zero vectors mean nothing
+    outliers: np.ndarray | None = None  # (rows, cols) bool, under `deform`: filled in from their neighbours
 
     @property
     def frame_shape(self) -> tuple[int, int]:

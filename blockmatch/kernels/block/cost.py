@@ -1,13 +1,19 @@
-"""SSD, SAD and SATD of a staged block against a block of a frame, for any size and sample width."""
+"""SSD, SAD, SATD and ZNCC of a staged block against a block of a frame, for any size and sample width."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from llvmlite import ir
+
+from blockmatch.costs import COSTS
 from blockmatch.kernels.core.dot import dot_words, sum_byte_gaps, target_cpu
 from blockmatch.kernels.core.simd import I8, I16, I32, I64, Code, Memory, Value, Variable, join, vector_code
 from blockmatch.kernels.core.variant import NARROW_BITS, Variant
 
-STAGED_LENGTH = 64 * 64  # int16 scratch for the largest block
+_MOMENTS_AT = 64 * 64  # after the largest block come its sum and its sum of squares, as int64
+STAGED_LENGTH = _MOMENTS_AT + 8  # of int16 scratch
+
+Term = Callable[[Variant, Value, Value], Value]
 
 
 class Layout(NamedTuple):
@@ -60,21 +66,6 @@ def _each_band(code: Code, layout: Layout, visit: Callable[[Value | int], None])
             visit(counter)
 
 
-@vector_code
-def stage_block(
-    code: Code, variant: Variant, staged: Memory, frame: Memory, at: Value, stride: Value
-) -> None:
-    """Copy a block into the layout that `block_cost` reads, once for all its candidates."""
-    layout = _layout(variant)
-
-    def copy(band: Value | int) -> None:
-        for chunk in range(layout.chunks):
-            pixels = _load_chunk(layout, frame, at + stride * band * layout.rows, stride, chunk, False)
-            staged.store(layout.staged_at(band, chunk)[0], pixels)
-
-    _each_band(code, layout, copy)
-
-
 def _squared(variant: Variant, a: Value, b: Value) -> Value:
     if variant.bits <= NARROW_BITS:
         return dot_words(a - b, a - b)
@@ -105,7 +96,73 @@ def _hadamard(variant: Variant, a: Value, b: Value) -> Value:
     return total.to(I32)
 
 
-_TERMS = {"ssd": _squared, "sad": _absolute, "satd": _hadamard}
+def _level(variant: Variant, a: Value, b: Value) -> Value:
+    return dot_words(b, b.like(1)) if variant.bits <= NARROW_BITS else b.to(I32)
+
+
+def _energy(variant: Variant, a: Value, b: Value) -> Value:
+    return _squared(variant, b, b.like(0))
+
+
+_TERMS = {"ssd": [_squared], "sad": [_absolute], "satd": [_hadamard], "zncc": [_level, _energy, _squared]}
+
+
+def _totals(
+    code: Code, variant: Variant, terms: Sequence[Term], pixels: Callable[[Value | int, int], list[Value]]
+) -> list[Value]:
+    """Each term's sum over a block. `pixels(band, chunk)` gives the two vectors that the terms take."""
+    layout = _layout(variant)
+    squares_overflow = variant.size**2 * (2**variant.bits - 1) ** 2 >= 2**32
+
+    def band_sums(band: Value | int) -> Iterator[Value]:
+        chunks = [pixels(band, chunk) for chunk in range(layout.chunks)]
+        for term in terms:
+            first, *others = (term(variant, *chunk) for chunk in chunks)
+            summed = sum(others, first)
+            yield summed.to(I64) if squares_overflow and term in (_squared, _energy) else summed
+
+    totals = [Variable(each.like(0)) for each in band_sums(0)]
+
+    def add(band: Value | int) -> None:
+        for total, each in zip(totals, band_sums(band), strict=True):
+            total.value += each
+
+    _each_band(code, layout, add)
+    return [total.value.reduce("add").to(I64) for total in totals]
+
+
+@vector_code
+def stage_block(
+    code: Code, variant: Variant, staged: Memory, frame: Memory, at: Value, stride: Value
+) -> None:
+    """Copy a block into the layout that `block_cost` reads, once for all its candidates."""
+    layout = _layout(variant)
+
+    def copy(band: Value | int) -> None:
+        for chunk in range(layout.chunks):
+            pixels = _load_chunk(layout, frame, at + stride * band * layout.rows, stride, chunk, False)
+            staged.store(layout.staged_at(band, chunk)[0], pixels)
+
+    _each_band(code, layout, copy)
+    if variant.cost == "zncc":
+        moments = _totals(
+            code, variant, [_level, _energy], lambda *place: [staged.load(*layout.staged_at(*place))] * 2
+        )
+        staged.store(_MOMENTS_AT, join([each.splat(1) for each in moments]))
+
+
+def _decorrelation(area: int, staged: Memory, level: Value, energy: Value, squared_gap: Value) -> Value:
+    """1 less the correlation, from exact sums. A flat block matches only another flat one."""
+    own_level, own_energy = (staged.load(_MOMENTS_AT + at, 4).view(I64).reduce("add") for at in (0, 4))
+    own_spread, spread = own_energy * area - own_level * own_level, energy * area - level * level
+    shared = ((own_energy + energy - squared_gap) >> 1) * area - own_level * level
+    builder, double, unit = level.builder, ir.DoubleType(), COSTS["zncc"].unit
+    top, left, right = (builder.sitofp(each.raw, double) for each in (shared, own_spread, spread))
+    bottom = level.wrap(builder.fmul(left, right)).call("llvm.sqrt.f64").raw
+    scaled = builder.fdiv(builder.fmul(top, double(unit)), bottom)
+    cost = level.wrap(builder.fptosi(builder.fsub(double(unit + 0.5), scaled), I64))
+    if_flat = (own_spread | spread).at_most(0).select(cost.like(0), cost.like(unit))
+    return (own_spread.at_most(0) | spread.at_most(0)).select(if_flat, cost)
 
 
 @vector_code
@@ -114,25 +171,14 @@ def block_cost(
 ) -> Value:
     """The cost of the staged block against the block at `at`. Reads up to 15 samples past each row."""
     layout = _layout(variant)
-    overflows = variant.cost == "ssd" and variant.size**2 * (2**variant.bits - 1) ** 2 >= 2**32
 
-    def band_cost(band: Value | int) -> Value:
-        terms = [
-            _TERMS[variant.cost](
-                variant,
-                staged.load(*layout.staged_at(band, chunk)),
-                _load_chunk(layout, frame, at + stride * band * layout.rows, stride, chunk, True),
-            )
-            for chunk in range(layout.chunks)
+    def pixels(band: Value | int, chunk: int) -> list[Value]:
+        return [
+            staged.load(*layout.staged_at(band, chunk)),
+            _load_chunk(layout, frame, at + stride * band * layout.rows, stride, chunk, True),
         ]
-        summed = sum(terms[1:], terms[0])
-        return summed.to(I64) if overflows else summed
 
-    total = Variable(band_cost(0).like(0))
-
-    def add(band: Value | int) -> None:
-        total.value += band_cost(band)
-
-    _each_band(code, layout, add)
-    cost = total.value.reduce("add").to(I64)
-    return cost >> 1 if variant.cost == "satd" else cost
+    totals = _totals(code, variant, _TERMS[variant.cost], pixels)
+    if variant.cost == "zncc":
+        return _decorrelation(variant.size**2, staged, *totals)
+    return totals[0] >> 1 if variant.cost == "satd" else totals[0]

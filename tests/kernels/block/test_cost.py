@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import blockmatch as bm
+from blockmatch.costs import COSTS
 from tests import naive
 from tests.strategies import frame_sets
 
@@ -12,6 +13,7 @@ VARIANTS = [
     *((size, "sad", 8) for size in (4, 5, 6, 8, 16, 24, 64)),
     (4, "satd", 8), (16, "satd", 8), (20, "satd", 8), (8, "satd", 16),
     (16, "ssd", 12), (64, "ssd", 12), (5, "ssd", 16), (64, "ssd", 16), (15, "sad", 12), (64, "sad", 16),
+    (5, "zncc", 8), (16, "zncc", 8), (64, "zncc", 8), (33, "zncc", 12), (64, "zncc", 16),
 ]  # fmt: skip
 
 
@@ -22,7 +24,7 @@ def test_full_search_equals_the_oracle(size, cost, bits, data):
     current, reference = data.draw(frame_sets(size, bits, slack=9))
     field = bm.estimate(current, reference, method="full", block=size, cost=cost, radius=1, bit_depth=bits)
     vectors, costs, _ = naive.full_search(current, [reference], size, 1, cost)
-    assert field.costs.ravel().tolist() == costs
+    assert (field.costs * COSTS[cost].unit).ravel().tolist() == costs
     assert field.vectors.reshape(-1, 2).tolist() == vectors
 
 
