@@ -23,6 +23,7 @@ from blockmatch.io.read.formats import open_file, selected_frames
 from blockmatch.io.read.levels import Levels, scan_range
 from blockmatch.io.read.reader import NO_END, Reader, cause_of
 from blockmatch.io.read.sequence import SequenceReader
+from blockmatch.io.view import Crop, Mask, Viewer, mask_path
 from blockmatch.util.luma import check_bit_depth, check_frame_size
 from blockmatch.util.mapping import SampleMapping
 
@@ -41,6 +42,10 @@ class Reading(TypedDict, total=False):
     channel: int | None
     series: int | str | None
     plane: int | None
+    crop: Crop | None
+    resize: int | None
+    every: int | None
+    mask: Mask | None
 
 
 class Clip:
@@ -58,30 +63,35 @@ class Clip:
         stop: int,
         selection: Selection,
         levels: Levels,
+        viewer: Viewer,
     ) -> None:
         self.name = name
         self.paths = tuple(paths)
-        self.rate: Fraction = reader.rate
-        self.frame_count = reader.frame_count and max(0, min(reader.frame_count, stop) - start)
+        self.rate: Fraction = reader.rate / viewer.every
+        self.every = reader.every = viewer.every
+        self.mask = viewer.mask  # as it was given
+        self.frame_count = reader.frame_count and len(reader.wanted(start, min(reader.frame_count, stop)))
         self.problems: list[str] = []  # what truncation or damage has cost so far
         self.notes: list[str] = []  # what else bears on the results, such as a mapping of the samples
         self.can_reopen = False  # whether `open_clip` can read the same source again
-        self._levels = levels
+        self._levels, self._viewer = levels, viewer
         self._source_clip: Clip | None = None
         self._reader = reader
         self._release = weakref.finalize(self, reader.close)
         self._release.atexit = False  # another thread may still be decoding then
         self._lock = threading.RLock()
         with _errors_naming(name, bool(paths)):
-            self._frames: Iterator[Frame] = map(
-                levels.frame_of, selected_frames(reader, selection, start, stop)
-            )
+            stored = selected_frames(reader, selection, start, stop)
+        self._frames: Iterator[Frame] = (
+            viewer.apply(levels.frame_of(each)) for each in stored if each.index % viewer.every == 0
+        )
         self._ahead: list[Frame] = []
         # Reading ahead makes an unusable input, or a range past the end, fail before any work starts.
         first = next(self, None)
         if first is None:
             raise InputError(f"{name}: {self._why_empty(start)}")
         self._ahead.append(first)
+        self.first_view = first.view
 
     @property
     def mapping(self) -> SampleMapping | None:
@@ -96,6 +106,8 @@ class Clip:
     def _why_empty(self, start: int) -> str:
         if self.problems:
             return "; ".join(line.removeprefix(f"{self.name}: ") for line in self.problems)
+        if self.every > 1:
+            return f"has no frame in this range whose number is a multiple of {self.every}"
         return f"ends before frame {start}" if start else "has no frames"
 
     def __iter__(self) -> Self:
@@ -115,13 +127,13 @@ class Clip:
             return frame
 
     def _ask_reader(self) -> None:
+        viewed = [f"{self.name}: {line}" for line in self._viewer.notes()]
         if source := self._source_clip:
-            self.problems, self.notes = source.problems, source.notes
+            self.problems, self.notes = source.problems, source.notes + viewed
         else:
             self.problems[:] = (f"{self.name}: {line}" for line in self._reader.problems())
-            self.notes[:] = (
-                f"{self.name}: {line}" for line in (*self._reader.notes(), *self._levels.notes())
-            )
+            lines = (*self._reader.notes(), *self._levels.notes())
+            self.notes[:] = [f"{self.name}: {line}" for line in lines] + viewed
 
     def close(self) -> None:
         """Release the clip's files and decoder threads."""
@@ -151,6 +163,10 @@ def open_clip(
     channel: int | None = None,
     series: int | str | None = None,
     plane: int | None = None,
+    crop: Crop | None = None,
+    resize: int | None = None,
+    every: int | None = None,
+    mask: Mask | None = None,
     threads: int | None = None,
 ) -> Clip:
     """Open a video, an image stack, a folder or pattern of images, or frames in memory.
@@ -166,6 +182,11 @@ def open_clip(
         channel: Which channel of a stack, or which of red, green and blue, counted from 0.
         series: Which series or stage position of a stack, or "all" to join a file's series end to end.
         plane: Which z plane of a stack.
+        crop: The rectangle to keep of the upright frame, as "X,Y,W,H" or four numbers.
+        resize: The longer side after cropping, in pixels. Frames are never enlarged.
+        every: Read only the frames whose numbers are multiples of this.
+        mask: A bool array or an image's path, of the frame's size before or after cropping and resizing.
+            Only pixels where it is true count.
         threads: Decoder threads. The default fits the machine.
     """
     start, stop = parse_frames(frames)
@@ -173,6 +194,7 @@ def open_clip(
     selection = _parse_selection(channel, series, plane)
     check_whole("stream", stream, 0)
     check_whole("threads", threads, 1)
+    viewer = Viewer(crop, resize, every, mask)
     if isinstance(source, list | tuple) and len(source) == 1 and _is_path(source[0]):
         source = source[0]
     name = _name_of(source)
@@ -212,11 +234,13 @@ def open_clip(
         else not is_pipe and (is_array(source) or isinstance(source, Sequence))
     )
     levels = Levels(bit_depth, partial(scan_range, open_reader, selection, files) if can_reopen else None)
-    clip = Clip(reader, name, files, start, stop, selection, levels)
+    clip = Clip(reader, name, files, start, stop, selection, levels, viewer)
     clip.can_reopen = can_reopen
     if isinstance(source, Clip):
-        clip.paths, clip.rate, clip._source_clip = source.paths, source.rate, source
+        clip.paths, clip.rate, clip._source_clip = source.paths, source.rate / clip.every, source
         clip._ask_reader()
+    if clip.paths and (mask_file := mask_path(mask)):
+        clip.paths += (mask_file,)  # so that no output replaces it
     return clip
 
 

@@ -4,7 +4,7 @@ import zlib
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -54,6 +54,40 @@ class Orientation:
         return upright
 
 
+class Box(NamedTuple):
+    x: int
+    y: int
+    width: int
+    height: int
+
+    def __str__(self) -> str:
+        return ",".join(map(str, self))
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Which of the source's pixels a frame shows: `box` out of the `whole` shape, resized to `shape`."""
+
+    whole: tuple[int, int]
+    box: Box
+    shape: tuple[int, int]
+    mask: np.ndarray | None = None  # the user's, of `shape`
+
+    @property
+    def pixel_size(self) -> tuple[float, float]:
+        """The source's pixels in one of the frame's, across and down."""
+        return self.box.width / self.shape[1], self.box.height / self.shape[0]
+
+    def describe(self) -> str:
+        (x, y, width, height), (rows, cols) = self.box, self.shape
+        line = f"results are in the pixels of a {cols}x{rows} picture"
+        if (height, width) != self.shape:
+            line += f", resized from {width}x{height}"
+        if (height, width) != self.whole:
+            line += f", cropped at {x},{y} out of {self.whole[1]}x{self.whole[0]}"
+        return line
+
+
 class Picture(Protocol):
     """The stored pixels behind a frame. Everything it returns is upright and C-contiguous."""
 
@@ -75,6 +109,10 @@ class Frame:
     colour: Colour = Colour()
     sample_aspect: Fraction = Fraction(1)  # a pixel's width over its height
     field_order: int = 0  # FFmpeg's code; 0 unless the frame is interlaced in a known order
+    mask: np.ndarray | None = field(default=None, repr=False)  # (H, W) bool: where pixels count; None for all
+    known: np.ndarray | None = field(default=None, repr=False)  # likewise: false where the source has NaN
+    view: View | None = field(default=None, repr=False)  # None without crop, resize, every or mask
+    every: int = 1  # by how much `index` grows from one frame to the next, unless frames are lost
 
     @classmethod
     def from_array(
@@ -89,6 +127,20 @@ class Frame:
     def digest(self) -> int:
         """The CRC-32 of the luma, by which saved motion knows its own frames."""
         return zlib.crc32(self.luma.data)
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """Those of the options crop, resize, every and mask that make this frame out of its source."""
+        if (view := self.view) is None:
+            return {}
+        size = view.box.height, view.box.width
+        options = {
+            "crop": view.box if size != view.whole else None,
+            "resize": max(view.shape) if size != view.shape else None,
+            "every": self.every if self.every > 1 else None,
+            "mask": view.mask,
+        }
+        return {name: value for name, value in options.items() if value is not None}
 
     def rgb(self) -> np.ndarray:
         """Return a new (H, W, 3) uint8 picture for display."""
@@ -112,6 +164,19 @@ class StoredFrame:
     duration: float
     samples: ArrayLike
     stated_depth: int | None = None
+
+
+class ConvertedPicture:
+    """What a picture becomes on its way to another process."""
+
+    def __init__(self, rgb: np.ndarray, chroma: tuple[np.ndarray, ...]) -> None:
+        self._rgb, self._chroma = rgb, chroma
+
+    def rgb(self) -> np.ndarray:
+        return self._rgb.copy()
+
+    def chroma(self) -> tuple[np.ndarray, ...]:
+        return tuple(plane.copy() for plane in self._chroma)
 
 
 @dataclass(frozen=True, eq=False)

@@ -91,6 +91,8 @@ class Origin:
     def __init__(self, source: Any, clip: Clip, reading: Mapping[str, Any]) -> None:
         """`clip` is `source`, opened with `reading`."""
         self.name, self.reading = clip.name, dict(reading)
+        self.every = clip.every
+        self._opening: dict[str, Any] = self.reading | {"mask": clip.mask}  # workers need not find its file
         self._fetched: dict[int, Frame] = {}
         self.source, self.can_reopen = source, clip.can_reopen
         if clip.paths and self.can_reopen:
@@ -104,7 +106,7 @@ class Origin:
             )
 
     def open(self, **changes: Any) -> Clip:
-        return open_clip(self.source, **self.reading | changes)
+        return open_clip(self.source, **self._opening | changes)
 
     def frame_at(self, index: int, at_hand: Frame | None = None) -> Frame:
         """A frame to match against or to train on, which may lie outside the range being read."""
@@ -115,7 +117,7 @@ class Origin:
                 f"this input can be read only once, so its fixed frame {index} is out of reach"
             )
         if index not in self._fetched:
-            with self.open(frames=(index, index + 1)) as clip:
+            with self.open(frames=(index, index + 1), every=None) as clip:
                 self._fetched[index] = next(clip)
         return self._fetched[index]
 
@@ -123,7 +125,7 @@ class Origin:
     def open_at(self, start: int, before: int, **changes: Any) -> Iterator[tuple[Clip, Iterator[Frame]]]:
         """The frames from `start` on, led by the `before` frames that precede it, and their clip."""
         first, stop = parse_frames(self.reading.get("frames"))
-        reach = before
+        reach = before * self.every
         while True:
             lowest = max(first, start - reach)
             with self.open(frames=(lowest, stop), **changes) as clip:

@@ -96,7 +96,7 @@ def _against_neighbours(frames: Iterator[BufferedFrame], settings: Settings) -> 
         current = ahead.popleft()
         can_predict = len(past) >= plan.fewest_before and len(ahead) >= min(plan.after, 1)
         if can_predict and settings.forecast:  # one frame's motion cannot be carried across a loss
-            can_predict = current.frame.index - past[1].frame.index == 2
+            can_predict = current.frame.index - past[1].frame.index == 2 * current.frame.every
         yield Task(current, [*past, *ahead] if can_predict else [], len(past) if past and ahead else None)
         past.appendleft(current)
 

@@ -78,18 +78,19 @@ class Run(contextlib.ExitStack):
                     yield step
 
     def _split(self, finish: Finish[Result], executor: OnCluster) -> Iterator[tuple[int, Result | None]]:
-        first, count = parse_frames(self.origin.reading.get("frames"))[0], self.clip.frame_count
+        first, every = parse_frames(self.origin.reading.get("frames"))[0], self.clip.every
+        end = self.clip.frame_count and first + self.clip.frame_count * every
         with self.clip:
-            longest = _RANGE_PIXELS // next(self.clip).luma.size
+            longest = every * _RANGE_PIXELS // next(self.clip).luma.size
 
         def ranges(start: int = first) -> Iterator[range]:
             """They grow along the clip, since reaching one may take decoding all that precedes it."""
             while True:
                 length = min((start - first) // (2 * executor.slots), longest)
-                yield range(start, start := start + max(length, _SHORTEST_RANGE * self._plan.listed))
+                yield range(start, start := start + max(length, _SHORTEST_RANGE * self._plan.listed * every))
 
         use = functools.partial(_finish_part, self.matcher.compared[0], finish)
-        for _, info, made in executor.split(self.origin, ranges(), self._plan, use, count and first + count):
+        for _, info, made in executor.split(self.origin, ranges(), self._plan, use, end):
             self.info.extend(info)
             yield from executor.result(made)
 

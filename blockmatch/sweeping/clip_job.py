@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import itertools
+import math
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 
 from blockmatch.errors import BlockmatchError, InputError
 from blockmatch.io.clip import open_clip, parse_frames
+from blockmatch.io.view import identity_of
 from blockmatch.methods import OwnMethod
 from blockmatch.settings import Settings
 from blockmatch.stream.reading import ClipInfo, Origin, Segment
@@ -42,13 +44,14 @@ class ClipJob:
         with open_clip(source, **{**reading, "frames": None}) as clip:
             self.origin, self.paths = Origin(source, clip, reading), clip.paths
             self.origin.require_reopening()
-            frame_bytes, count = next(clip).luma.nbytes, clip.frame_count
+            frame, count = next(clip), clip.frame_count and clip.frame_count * clip.every
+        # A cropped or resized frame keeps the whole picture, for its colour.
+        frame_bytes = frame.luma.itemsize * math.prod(frame.view.whole if frame.view else frame.luma.shape)
         self._first, stop = parse_frames(reading.get("frames"))
-        self._length = int(np.clip(_RANGE_BYTES // frame_bytes, *_RANGE_FRAMES))
+        self._length = int(np.clip(_RANGE_BYTES // frame_bytes, *_RANGE_FRAMES)) * clip.every
         self._expected_ranges = -(-(min(count or 1, stop) - self._first) // self._length)
         self.expected_end = count and min(count, stop)
-        options = sorted((key, value) for key, value in reading.items() if key != "threads")
-        self.stamp = key_of(code_stamp(), self._identity(), options, self._length)
+        self.stamp = key_of(code_stamp(), self._identity(), identity_of(reading), self._length)
         # A user's function may have been edited since, so its results are never reused.
         self._setting_keys = {
             each: secrets.token_hex() if isinstance(each.method, OwnMethod) else repr(each)

@@ -72,12 +72,11 @@ def test_frames_that_come_only_once():
         read_lumas(iter(RISING / 255))
 
 
-@pytest.mark.parametrize(("value", "cause"), [(np.nan, "NaN"), (np.inf, "infinity")])
-def test_what_is_no_number_is_refused_where_it_is_met(value, cause):
+def test_infinity_is_refused_where_it_is_met():
     stack = RISING.astype(float)
-    stack[3, 0, 0] = value
+    stack[3, 0, 0] = np.inf
     assert len(read_lumas(stack, frames=":3")) == 3
-    with pytest.raises(InputError, match=cause):
+    with pytest.raises(InputError, match="infinity"):
         read_lumas(stack)
 
 

@@ -51,7 +51,7 @@ class ArrayReader(Reader):
         self.frame_count = self.layout.frame_count
 
     def frames(self, start: int, stop: int) -> Iterator[StoredFrame]:
-        for index in range(start, min(stop, self.frame_count)):
+        for index in self.wanted(start, min(stop, self.frame_count)):
             first, *rest = self.layout.key(index)
             # Some arrays can be indexed only along their first axis.
             is_plain = self.layout.axes.count("Q") == 1

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Hashable
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from blockmatch.io.read.formats import selected_frames
 from blockmatch.io.read.reader import NO_END, Reader
 from blockmatch.util.luma import as_picture
 from blockmatch.util.mapping import SampleMapping, SampleRange, needs_mapping, range_of
+from blockmatch.util.masks import without_nan
 
 _FAR_BELOW_PEAK = 1 << 14
 _SLOW_SCAN = 0.1  # seconds
@@ -62,6 +64,7 @@ class Levels:
             self.mapping = SampleMapping.fitting(scanned or _likely_range(samples.dtype, depth), depth)
             if self._unmapped is not None:
                 self.mapping.apply(self._unmapped)  # refuses a clip whose frames would be in different units
+        known = None
         if self.mapping is None:
             self._unmapped = samples[:1, :1].copy()
             if depth and not self._bit_depth and (largest := int(samples.max())) >> depth:
@@ -71,8 +74,10 @@ class Levels:
                 )
         else:
             depth = self.mapping.bit_depth if needs_mapping(samples.dtype) else depth
+            samples, known = without_nan(samples, self.mapping.offset)
             samples = self.mapping.apply(samples)
-        return Frame.from_array(samples, stored.index, stored.time, stored.duration, depth)
+        frame = Frame.from_array(samples, stored.index, stored.time, stored.duration, depth)
+        return frame if known is None else replace(frame, mask=known, known=known)
 
     def notes(self) -> list[str]:
         return sample_notes(self.mapping, None if self._bit_depth else self.largest_sample)

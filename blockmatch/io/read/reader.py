@@ -19,6 +19,7 @@ class Reader(ABC):
     frame_count: int | None = None  # of the whole clip; from headers, so it may be an estimate
     takes_selection = False  # whether it picks the channel, series and plane itself
     other_files: tuple[Path, ...] = ()  # those that the opened file leads to
+    every = 1  # only frames whose numbers are multiples of this are wanted; others may be left out
     cancelled = False  # set from another thread, to end a long search for the next frame
 
     @abstractmethod
@@ -38,6 +39,9 @@ class Reader(ABC):
 
     def close(self) -> None:  # noqa: B027 (most readers hold nothing)
         """Release files and threads."""
+
+    def wanted(self, start: int, stop: int) -> range:
+        return range(start + -start % self.every, stop, self.every)
 
     def times(self, index: int) -> tuple[float, float]:
         """Return the time and duration of a frame at a steady rate."""

@@ -83,7 +83,8 @@ class SequenceReader(Reader):
 
     def frames(self, start: int, stop: int) -> Iterator[Frame | StoredFrame]:
         for member in self._members:
-            if max(start, member.first) >= min(stop, member.first + member.length) or self.cancelled:
+            wanted = self.wanted(max(start, member.first), min(stop, member.first + member.length))
+            if not wanted or self.cancelled:
                 continue
             with _if_unreadable(member.path, self._leave_out), closing(self._open(member.path)) as reader:
                 if member.is_stack:

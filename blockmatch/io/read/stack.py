@@ -32,7 +32,7 @@ class Stack(Reader):
         """Return an upright (H, W) or (H, W, C) picture. Any foreign exception means that it is lost."""
 
     def frames(self, start: int, stop: int) -> Iterator[StoredFrame]:
-        for index in range(start, min(stop, self.frame_count)):
+        for index in self.wanted(start, min(stop, self.frame_count)):
             if self.cancelled:
                 return
             try:

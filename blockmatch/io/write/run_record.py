@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from blockmatch.io.clip import Clip
+from blockmatch.io.view import identity_of
 from blockmatch.io.write.safe_write import PathLike
 from blockmatch.settings import Settings
 
@@ -28,8 +29,7 @@ class RunIdentity(NamedTuple):
         """None if the frames cannot be recognised again, as those from a pipe or a generator."""
         paths = [Path(each).resolve() for each in inputs]
         facts: list[object] = [self.form, [each.as_dict() | {"threads": None} for each in self.settings]]
-        reading = {**self.reading, "frames": None, "threads": None}
-        facts += sorted(item for item in reading.items() if item[1] is not None)
+        facts += identity_of({**self.reading, "frames": None})
         if isinstance(self.source, np.ndarray):
             facts += [self.source.shape, self.source.dtype, *(_hex(each.tobytes()) for each in self.source)]
         elif isinstance(self.source, Clip) or not _names_files(self.source, paths):

@@ -18,6 +18,7 @@ from blockmatch.io.frame import (
     LIMITED_RANGE,
     ArrayPicture,
     Colour,
+    ConvertedPicture,
     Frame,
     Orientation,
     Picture,
@@ -199,18 +200,7 @@ class _DecodedPicture:
         return tuple(self.orientation.copy(plane) for plane in planes)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _ConvertedPicture, (self.rgb(), self.chroma())  # FFmpeg's frames do not pickle
-
-
-class _ConvertedPicture:
-    def __init__(self, rgb: np.ndarray, chroma: tuple[np.ndarray, ...]) -> None:
-        self._rgb, self._chroma = rgb, chroma
-
-    def rgb(self) -> np.ndarray:
-        return self._rgb.copy()
-
-    def chroma(self) -> tuple[np.ndarray, ...]:
-        return tuple(plane.copy() for plane in self._chroma)
+        return ConvertedPicture, (self.rgb(), self.chroma())  # FFmpeg's frames do not pickle
 
 
 def _colour_of(decoded: av.VideoFrame, name: str, layout: Layout) -> Colour:

@@ -140,9 +140,10 @@ class VideoReader(Reader):
         self._first.clear()
         if stop == 1:
             return
+        wanted = self.wanted(start, stop)
         for numbered in self._skip_towards(start):
             times = self._place(numbered)
-            if start <= numbered.index < stop:
+            if numbered.index in wanted:
                 yield self._maker.make(numbered.picture, numbered.index, *times)
             if numbered.index + 1 >= stop:
                 return
