@@ -63,6 +63,10 @@ READING = {
     "channel": Shared(int, "Input", "Channel of a stack or of RGB, counted from 0."),
     "series": Shared(str, "Input", "Series or stage position of a stack, or 'all' to join them.", "N|all"),
     "plane": Shared(int, "Input", "Z plane of a stack, counted from 0."),
+    "crop": Shared(str, "Input", "Keep this rectangle of the upright frame.", "X,Y,W,H"),
+    "resize": Shared(int, "Input", "Shrink the longer side to this many pixels, after cropping."),
+    "every": Shared(int, "Input", "Read every Nth frame, keeping its number and time.", "N"),
+    "mask": Shared(str, "Input", "An image of the frame's size. Its black pixels do not count.", "IMAGE"),
 }
 
 Input = Annotated[

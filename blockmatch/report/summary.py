@@ -102,6 +102,7 @@ class Summary:
     def as_dict(self) -> dict[str, Any]:
         run, settings, frames = self._run, self._search.compared[0], self._totals[0].frames
         size = run.info.segments[0]._asdict() if run.info.segments else {}
+        view = run.clip.first_view
         summary = {
             "input": {
                 "name": run.clip.name,
@@ -110,6 +111,9 @@ class Summary:
                 "segments": [segment._asdict() for segment in run.info.segments],
                 "problems": run.problems,
                 "notes": run.notes,
+                "crop": view and list(view.box),
+                "pixel_size": list(view.pixel_size) if view else [1.0, 1.0],
+                "every": run.clip.every,
                 "largest_sample": run.info.largest_sample,
                 "mapping": (mapping := run.clip.mapping)
                 and {"offset": mapping.offset, "scale": mapping.scale},

@@ -7,7 +7,7 @@ import operator
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, overload
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
@@ -81,6 +81,9 @@ class MotionFile(Sequence[MotionField]):
         self.vectors, self.costs, self.confidence = arrays["vectors"], arrays["costs"], arrays["confidence"]
         self.references, self.reference_frames = arrays["references"], arrays["reference_frames"]
         self.cuts, self.digests = arrays.get("cuts"), arrays.get("digests")
+        self.reading = _reading_in(
+            archive, self.frame_shape
+        )  # the crop, resize, every and mask that were used
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -141,6 +144,15 @@ def _settings_from(text: str) -> Settings:
     if not isinstance(values := json.loads(text), dict):
         raise InputError("settings is not a JSON object")
     return Settings(**{name: value for name, value in values.items() if name in SETTING_NAMES})
+
+
+def _reading_in(archive: zipfile.ZipFile, frame_shape: tuple[int, int]) -> dict[str, Any]:
+    shapes = {"crop": (4,), "resize": (), "every": ()}
+    has = {name.removesuffix(".npy") for name in archive.namelist()}
+    reading = {
+        name: _array(archive, name, shape, "iu").tolist() for name, shape in shapes.items() if name in has
+    }
+    return reading | ({"mask": _array(archive, "mask", frame_shape, "b")} if "mask" in has else {})
 
 
 def _checked_arrays(archive: zipfile.ZipFile, rules: dict[str, _Rule]) -> dict[str, np.ndarray]:

@@ -4,7 +4,7 @@ import itertools
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,7 @@ class MotionRow(NamedTuple):
     frame_shape: tuple[int, int]
     bit_depth: int
     arrays: dict[str, np.ndarray]
+    reading: dict[str, Any]
 
 
 def motion_row(step: Step) -> MotionRow:
@@ -42,7 +43,7 @@ def motion_row(step: Step) -> MotionRow:
     if mix := field.mix:
         arrays["mix_vectors"], arrays["mix_weights"] = mix.vectors, mix.weights
         arrays["mix_references"] = mix.references.astype(np.int8)
-    return MotionRow(field.settings, field.frame_shape, field.bit_depth, arrays)
+    return MotionRow(field.settings, field.frame_shape, field.bit_depth, arrays, step.matched[0].reading)
 
 
 def write_motion(rows: Iterable[MotionRow], target: Target) -> list[Path]:
@@ -59,6 +60,7 @@ def write_motion(rows: Iterable[MotionRow], target: Target) -> list[Path]:
                         "settings": described,
                         "frame_shape": shape,
                         "bit_depth": depth,
+                        **row.reading,
                     }
                 )
     return files.paths

@@ -45,7 +45,8 @@ class Replay:
         if self._fixed is not None and self._fixed in (first - 1, last + 1):
             first, last = min(first, self._fixed), max(last, self._fixed)
         self._shown = range(max(first, start), min(last + 1, stop))
-        self.reading = {**reading, "frames": (first, last + 1)}
+        given = {name: value for name, value in reading.items() if value is not None}
+        self.reading = {**saved.reading, **given, "frames": (first, last + 1)}
 
     def tasks(self, frames: Iterable[Frame], origin: Origin) -> Iterator[Task]:
         held: dict[int, BufferedFrame] = {}

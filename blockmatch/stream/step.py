@@ -86,7 +86,10 @@ class Step:
     @property
     def spans_loss(self) -> bool:
         """Whether frames were lost between this one and the neighbour that is its nearest reference."""
-        return self.field.settings.fixed_frame is None and abs(self.matched[1].index - self.index) > 1
+        return (
+            self.field.settings.fixed_frame is None
+            and abs(self.matched[1].index - self.index) > self.matched[0].every
+        )
 
     @property
     def psnr(self) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 
 from blockmatch.io.clip import parse_frames
 from blockmatch.io.read.reader import NO_END
+from blockmatch.io.view import mask_path, parse_crop
 from blockmatch.motion.quality import psnr_of_error
 from blockmatch.search.grid import Grid
 from blockmatch.settings import Settings
@@ -86,6 +87,10 @@ class ClipResults:
             reading["frames"] = f"{start}:{'' if stop == NO_END else stop}"
         if isinstance(reading.get("size"), tuple | list):
             reading["size"] = "{}x{}".format(*reading["size"])
+        if "crop" in reading:
+            reading["crop"] = str(parse_crop(reading["crop"]))
+        if "mask" in reading:
+            reading["mask"] = str(mask_path(reading["mask"]) or "MASK")
         return command_for(self.inputs, trial.chosen | reading)
 
     def as_dict(self) -> dict[str, Any]:
