@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from blockmatch.errors import InputError, SettingsError
 from blockmatch.motion.compensation import predict_plane
-from blockmatch.motion.quality import mean_squared_error, psnr_of_error, structural_similarity
+from blockmatch.motion.quality import mean_squared_error, psnr_of_error
+from blockmatch.motion.ssim import structural_similarity
 from blockmatch.search.capacity import frames_at_once
 from blockmatch.search.field import MotionField, checked_field, hand_out
 from blockmatch.search.job import Context

@@ -4,13 +4,11 @@ import math
 
 import numpy as np
 
-from blockmatch.errors import InputError
 from blockmatch.kernels.picture.scores import squared_error, vector_bits
 from blockmatch.search.field import MotionField
 from blockmatch.search.prepared import read_only_flat
 
 WEIGHT_BITS = 8  # what a learnt mixing weight is counted as
-_SSIM_WINDOW, _SSIM_STRIP = 11, 128
 
 
 def mean_squared_error(a: np.ndarray, b: np.ndarray) -> float:
@@ -20,22 +18,6 @@ def mean_squared_error(a: np.ndarray, b: np.ndarray) -> float:
 
 def psnr_of_error(mse: float, bit_depth: int) -> float:
     return 10 * math.log10(((1 << bit_depth) - 1) ** 2 / mse) if mse else math.inf
-
-
-def structural_similarity(a: np.ndarray, b: np.ndarray, bit_depth: int) -> float:
-    """SSIM as its authors define it, with an 11x11 Gaussian window."""
-    from skimage import metrics
-
-    if min(a.shape) < _SSIM_WINDOW:
-        raise InputError(f"SSIM needs frames of at least {_SSIM_WINDOW} pixels a side")
-    options = {"data_range": (1 << bit_depth) - 1, "gaussian_weights": True, "use_sample_covariance": False}
-    # In strips, since scikit-image holds about 150 bytes for each pixel. It scores whole windows only.
-    rows, total = len(a) - _SSIM_WINDOW + 1, 0.0
-    for top in range(0, rows, _SSIM_STRIP):
-        count = min(_SSIM_STRIP, rows - top)
-        strip = slice(top, top + count + _SSIM_WINDOW - 1)
-        total += count * float(metrics.structural_similarity(a[strip], b[strip], **options))
-    return total / rows
 
 
 def bits_per_pixel(field: MotionField) -> float:

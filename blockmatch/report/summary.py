@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from blockmatch.errors import SettingsError
-from blockmatch.motion.quality import psnr_of_error, structural_similarity
+from blockmatch.motion.quality import psnr_of_error
+from blockmatch.motion.ssim import structural_similarity
 from blockmatch.search.grid import Grid
 from blockmatch.stream.matching import Search
 from blockmatch.stream.run import Run
@@ -14,7 +15,7 @@ from blockmatch.stream.totals import Score, Totals, gap_in_db
 from blockmatch.version import __version__
 
 _CAMERA_COLUMNS = ("dx", "dy", "rotation", "zoom", "residual", "support")
-_SSIM_BYTES, _CAMERA_BYTES, _FOREGROUND_BYTES, _RESIDUAL_BYTES = 12, 4, 80, 32
+_CAMERA_BYTES, _FOREGROUND_BYTES, _RESIDUAL_BYTES = 4, 80, 32
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,6 @@ class Extras:
     def bytes_per_pixel(self) -> int:
         """What they take for a frame, at their peak."""
         return max(
-            _SSIM_BYTES * self.ssim,
             _CAMERA_BYTES * self.camera,
             _FOREGROUND_BYTES * self.foreground,
             _RESIDUAL_BYTES * bool(self.residual_atoms),

@@ -11,7 +11,8 @@ from blockmatch.io.frame import Frame
 from blockmatch.motion.camera import Camera, fit_camera
 from blockmatch.motion.compensation import predict_plane
 from blockmatch.motion.cuts import is_cut
-from blockmatch.motion.quality import bits_per_pixel, mean_squared_error, psnr_of_error, structural_similarity
+from blockmatch.motion.quality import bits_per_pixel, mean_squared_error, psnr_of_error
+from blockmatch.motion.ssim import structural_similarity
 from blockmatch.search.field import MotionField, checked_field
 from blockmatch.search.job import Context
 from blockmatch.search.prepared import PreparedFrame, read_only
