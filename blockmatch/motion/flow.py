@@ -25,21 +25,41 @@ from blockmatch.util.buffers import aligned_empty
 from blockmatch.util.memory import check_memory
 
 
-class _Effort(NamedTuple):
+class Effort(NamedTuple):
     passes: int  # over the patches
     stride: int  # between patches
     warps: int
     sweeps: int  # for each warp
     smoothness: float
+    slope_floor: float  # coarser levels have less noise
+    brightness: float
 
 
-_EFFORTS = _Effort(0, 0, 1, 3, 0.5), _Effort(1, 4, 2, 3, 1.0), _Effort(2, 3, 2, 4, 1.0)  # finest level first
+class Seeds(NamedTuple):
+    """Block vectors to try, which are NaN where there is none."""
+
+    vectors: np.ndarray = np.full((1, 1, 2), np.nan, np.float32)
+    spacing: float = 1
+
+    @classmethod
+    def of(cls, field: MotionField) -> "Seeds":
+        vectors = np.empty_like(field.vectors)
+        agreeing_vectors(field.vectors, vectors)
+        return cls(vectors, field.grid.spacing)
+
+
+_EFFORTS = (  # finest level first
+    Effort(0, 0, 1, 3, 0.5, 3.0, 0.2),
+    Effort(1, 4, 2, 3, 1.0, 3.0, 0.2),
+    Effort(2, 3, 2, 4, 1.0, 3.0, 0.2),
+)
 _SMALL_LEVEL = 128 * 128  # pixels; so few get the most effort
 _SHORTEST_SIDE = 12
 _SEEDED_LEVELS = 3  # above these, a patch covers many blocks
 _COMMON_SHARE = 0.25
+_NO_TRUST = np.empty(0, np.float32)
 FLOW_BYTES_PER_PIXEL = 32
-NO_SEEDS = np.full((1, 1, 2), np.nan, np.float32)
+NO_SEEDS = Seeds()
 
 
 def flow_from_field(field: MotionField, current: np.ndarray, reference: np.ndarray) -> np.ndarray:
@@ -47,37 +67,53 @@ def flow_from_field(field: MotionField, current: np.ndarray, reference: np.ndarr
 
     The flow stays within the field's radius.
     """
-    seeds = np.empty_like(field.vectors)
-    agreeing_vectors(field.vectors, seeds)
-    return grow_flow(current, reference, field.settings.reach(*current.shape), seeds, field.grid.spacing)
+    return grow_flow(current, reference, field.settings.reach(*current.shape), Seeds.of(field))
 
 
-def grow_flow(
-    first: np.ndarray, second: np.ndarray, reach: int, seeds: np.ndarray = NO_SEEDS, seed_spacing: int = 1
-) -> np.ndarray:
-    """The flow between two lumas of one shape, offered the block vectors `seeds`."""
-    height, width = first.shape
-    pixels = (height + 2 * MARGIN) * (width + 2 * MARGIN)
-    check_memory(pixels * FLOW_BYTES_PER_PIXEL, f"the flow of {width}x{height} frames")
-    levels = _pyramid(first, second)
-    ring = aligned_empty(RING_ROWS * RING_LINES * levels[0].shape.pitch, np.float32)
-    levels[-1].u[:], levels[-1].v[:] = _common_vector(seeds) / 2 ** (len(levels) - 1)
-    for level, views in reversed(list(enumerate(levels))):
-        shape = views.shape
-        if level + 1 < len(levels):
-            coarser = levels.pop()
-            double_flow(coarser.shape, coarser.u, shape, views.u)
-            double_flow(coarser.shape, coarser.v, shape, views.v)
-        is_small = shape.width * shape.height <= _SMALL_LEVEL or min(first.shape) < 2 * _SHORTEST_SIDE
+def grow_flow(first: np.ndarray, second: np.ndarray, reach: int, seeds: Seeds = NO_SEEDS) -> np.ndarray:
+    """The flow between two lumas of one shape."""
+    levels, coarser = pyramid(first, second, FLOW_BYTES_PER_PIXEL), None
+    while levels:
+        views, level = levels.pop(), len(levels)
+        width, height, _ = views.shape
+        is_small = width * height <= _SMALL_LEVEL or min(first.shape) < 2 * _SHORTEST_SIDE
         effort = _EFFORTS[-1 if is_small else min(level, len(_EFFORTS) - 1)]
-        if effort.passes:
-            offered = (seeds if level < _SEEDED_LEVELS else NO_SEEDS) / 2**level
-            _vote(views, effort, offered, seed_spacing / 2**level)
-        for _ in range(effort.warps):
-            refine_flow(views, effort.smoothness, effort.sweeps, ring)
-    flow = np.empty((*first.shape, 2), np.float32)
-    interleave(views.shape, views.u, views.v, float(reach), flow.reshape(-1))
-    return flow
+        begin_level(views, level, coarser, seeds, effort)
+        refine(views, effort)
+        coarser = views
+    return flow_array(views, reach)
+
+
+def begin_level(views: Views, level: int, coarser: Views | None, seeds: Seeds, effort: Effort) -> None:
+    """Take over the coarser level's flow, and let patches vote on it."""
+    if coarser is None:
+        views.u[:], views.v[:] = _common_vector(seeds.vectors) / 2**level
+    else:
+        double_flow(coarser.shape, coarser.u, views.shape, views.u)
+        double_flow(coarser.shape, coarser.v, views.shape, views.v)
+    if not effort.passes:
+        return
+    offered, spacing = (each / 2**level for each in (seeds if level < _SEEDED_LEVELS else NO_SEEDS))
+    rows, cols = (max(0, -(-(side - SIDE) // effort.stride)) + 1 for side in views.shape[1::-1])
+    patches = np.empty((rows, cols, 2), np.float32)
+    for number in range(effort.passes):
+        match_patches(views, effort.stride, offered, spacing, number > 0, patches)
+    spread_patches(views, effort.stride, patches, aligned_empty(len(views.u), np.float32))
+
+
+def refine(views: Views, effort: Effort, trust: np.ndarray = _NO_TRUST) -> None:
+    ring = aligned_empty(RING_ROWS * RING_LINES * views.shape.pitch + MARGIN, np.float32)
+    for _ in range(effort.warps):
+        refine_flow(
+            views, effort.smoothness, effort.brightness, effort.slope_floor, effort.sweeps, trust, ring
+        )
+
+
+def flow_array(views: Views, reach: float) -> np.ndarray:
+    width, height, _ = views.shape
+    flow = aligned_empty(2 * width * height, np.float32)
+    interleave(views.shape, views.u, views.v, float(reach), flow)
+    return flow.reshape(height, width, 2)
 
 
 def _common_vector(seeds: np.ndarray) -> np.ndarray:
@@ -89,16 +125,20 @@ def _common_vector(seeds: np.ndarray) -> np.ndarray:
     return middle * (alike.sum() >= _COMMON_SHARE * len(sample))
 
 
+def empty_planes(shape: Shape, count: int) -> np.ndarray:
+    return aligned_empty(count * shape.pitch * (shape.height + 2 * MARGIN), np.float32).reshape(count, -1)
+
+
 def empty_views(height: int, width: int) -> Views:
-    """Pictures yet to be filled, and zero flow."""
-    shape = Shape(width, height, -(-width // LANES) * LANES + 2 * MARGIN)
-    planes = aligned_empty(4 * shape.pitch * (height + 2 * MARGIN), np.float32).reshape(4, -1)
-    planes[2:] = 0
-    return Views(shape, *planes)
+    shape = Shape(width, height, -(-width // (2 * LANES)) * 2 * LANES + 2 * MARGIN)
+    return Views(shape, *empty_planes(shape, 4))
 
 
-def _pyramid(first: np.ndarray, second: np.ndarray) -> list[Views]:
+def pyramid(first: np.ndarray, second: np.ndarray, bytes_per_pixel: int) -> list[Views]:
+    """Both lumas at each level, finest first, stretched to span 0 to 255. The flows are yet to be filled."""
     (height, width), (darkest, span) = first.shape, _range(first, second)
+    pixels = (height + 2 * MARGIN) * (width + 2 * MARGIN)
+    check_memory(pixels * bytes_per_pixel, f"the flow of {width}x{height} frames")
     levels = [empty_views(height, width)]
     for luma, plane in ((first, levels[0].first), (second, levels[0].second)):
         fill_picture(levels[0].shape, read_only_flat(luma), darkest, 255 / span, plane)
@@ -114,15 +154,7 @@ def _pyramid(first: np.ndarray, second: np.ndarray) -> list[Views]:
 def _range(*lumas: np.ndarray) -> tuple[float, float]:
     """The darkest sample and the span of nearly all, so that neither depth nor a hot pixel sets the scale."""
     gap = int(lumas[0].size ** 0.5) // 48 | 1
-    samples = np.sort(np.concatenate([luma[::gap, ::gap].ravel() for luma in lumas]))
+    samples = np.sort(np.concatenate([luma[::gap, ::gap].ravel() for luma in lumas]), kind="stable")
     darkest, brightest = float(samples[len(samples) // 1000]), float(samples[-1 - len(samples) // 1000])
     whole = max(int(luma.max()) for luma in lumas) - min(int(luma.min()) for luma in lumas)
     return darkest, max(brightest - darkest, whole / 64, 1)
-
-
-def _vote(views: Views, effort: _Effort, seeds: np.ndarray, seed_spacing: float) -> None:
-    rows, cols = (max(0, -(-(side - SIDE) // effort.stride)) + 1 for side in views.shape[1::-1])
-    patches = np.empty((rows, cols, 2), np.float32)
-    for number in range(effort.passes):
-        match_patches(views, effort.stride, seeds, seed_spacing, number > 0, patches)
-    spread_patches(views, effort.stride, patches, aligned_empty(len(views.u), np.float32))

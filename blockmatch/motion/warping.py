@@ -32,7 +32,8 @@ def warp(
         >>> bm.psnr(bm.warp(second, bm.flow(first, second))[:, :80], first[:, :80]) > 40
         True
     """
-    shape, samples = as_picture(frame).shape[:2], np.asarray(frame)
+    samples = np.asarray(frame)
+    shape = as_picture(samples[..., :1] if samples.ndim == 3 else samples).shape
     check_bit_depth(bit_depth)
     if fill is not None and not (samples.dtype.kind == "f" and fill != fill):
         check_number("fill", fill, *_limits(samples.dtype, bit_depth))
@@ -109,7 +110,7 @@ def subsampling(plane_shape: tuple[int, ...], frame_shape: tuple[int, ...]) -> t
 
 
 def padded(plane: np.ndarray) -> np.ndarray:
-    """A flat copy as `sample_cubic` reads it."""
+    """A flat copy as the kernels read it."""
     height, width = plane.shape
     flat = aligned_empty((height + 2 * BORDER) * (width + 2 * BORDER + LANES), plane.dtype)
     rows = flat.reshape(height + 2 * BORDER, -1)

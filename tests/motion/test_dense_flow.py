@@ -7,8 +7,11 @@ from skimage import data
 
 import blockmatch as bm
 from blockmatch.motion import flow as growing
+from blockmatch.motion.dense_flow import occlusions
 from tests.clips import moving_texture, texture
 from tests.scenes import noisy, scene, shifted
+
+every_quality = pytest.mark.parametrize("quality", ["fast", "high"])
 
 
 def errors(flow, truth):
@@ -16,8 +19,9 @@ def errors(flow, truth):
 
 
 @pytest.mark.parametrize("shape", [(72, 100), (73, 101), (240, 320), (20, 700), (16, 16)])
-def test_flow_says_where_pixels_go(shape):
-    flow = bm.flow(*moving_texture(2, *shape))
+@every_quality
+def test_flow_says_where_pixels_go(shape, quality):
+    flow = bm.flow(*moving_texture(2, *shape), quality=quality)
     assert (flow.shape, flow.dtype) == ((*shape, 2), np.float32)
     assert errors(flow, (3, -2)).mean() < 0.05
 
@@ -35,13 +39,18 @@ def test_still_and_blank_frames_have_no_flow():
     assert not bm.flow(np.full((40, 40), 100, np.uint8), np.full((40, 40), 116, np.uint8)).any()
 
 
-def test_a_long_pan_is_followed_even_out_of_the_frame():
+@every_quality
+def test_a_long_pan_is_followed_even_out_of_the_frame(quality):
     photo = data.astronaut()
-    assert errors(bm.flow(photo[100:400, 110:510], photo[140:440, 20:420]), (90, -40)).mean() < 0.5
+    assert (
+        errors(bm.flow(photo[100:400, 110:510], photo[140:440, 20:420], quality=quality), (90, -40)).mean()
+        < 0.5
+    )
 
 
-def test_a_small_fast_object_keeps_its_own_flow():
-    flow = bm.flow(*scene(pan=(-2, 0), side=48, step=(55, 30)))
+@every_quality
+def test_a_small_fast_object_keeps_its_own_flow(quality):
+    flow = bm.flow(*scene(pan=(-2, 0), side=48, step=(55, 30)), quality=quality)
     assert errors(flow[56:88, 88:120], (55, 30)).mean() < 0.5
     assert np.median(errors(flow, (-2, 0))) < 0.1
 
@@ -59,18 +68,39 @@ def test_depth_range_and_hot_pixels_hardly_matter():
 @pytest.mark.parametrize(
     "shape", [(1, 1), (1, 40), (40, 1), (2, 3), (10, 10), (15, 33), (25, 24), (130, 131)]
 )
-def test_any_size_and_content_gives_finite_flow(shape):
-    flow = bm.flow(*np.random.default_rng(0).integers(0, 2, (2, *shape), np.uint8) * np.uint8(255))
+@every_quality
+def test_any_size_and_content_gives_finite_flow(shape, quality):
+    flow = bm.flow(
+        *np.random.default_rng(0).integers(0, 2, (2, *shape), np.uint8) * np.uint8(255), quality=quality
+    )
     assert flow.shape == (*shape, 2)
     assert np.isfinite(flow).all()
 
 
-def test_views_and_threads_give_the_same_bytes():
+@every_quality
+def test_views_and_threads_give_the_same_bytes(quality):
     frames = scene(pan=(1.5, -2), side=60, step=(-4, 3))[:, ::-1, ::-1]
     frames.flags.writeable = False
-    expected = bm.flow(*frames.copy()).tobytes()
+    expected = bm.flow(*frames.copy(), quality=quality).tobytes()
     with ThreadPoolExecutor(3) as pool:
-        assert set(pool.map(lambda _: bm.flow(*frames).tobytes(), range(6))) == {expected}
+        assert set(pool.map(lambda _: bm.flow(*frames, quality=quality).tobytes(), range(6))) == {expected}
+
+
+def test_high_quality_keeps_to_the_outline_of_an_object():
+    frames = noisy(scene(pan=(-2, 1), side=48, step=(7, 5), ground=texture(192, 256) // 4), 1)
+    fast, high = (bm.flow(*frames, quality=quality) for quality in ("fast", "high"))
+    truth = np.full_like(fast, (-2, 1))
+    truth[48:96, 80:128] = 7, 5
+    assert errors(high, truth).mean() < 0.6 * errors(fast, truth).mean()
+
+
+def test_occlusions_are_what_an_object_covers_and_what_leaves_the_frame():
+    hidden = occlusions(*noisy(scene(pan=(-4, 0), side=48, step=(8, 0), ground=texture(192, 256) // 4), 1))
+    truth = np.zeros_like(hidden)
+    truth[:, :4] = truth[48:96, 128:140] = True
+    assert (hidden & truth).sum() > 0.8 * (hidden | truth).sum()
+    assert not occlusions(*noisy([texture()] * 2, 4)).any()
+    assert not occlusions(*np.zeros((2, 1, 1), np.uint8)).any()
 
 
 def test_the_radius_limits_the_flow():
@@ -88,6 +118,8 @@ def test_bad_input_names_its_cause(monkeypatch):
         bm.flow(texture(), texture(72, 99))
     with pytest.raises(bm.SettingsError, match="direction does not apply"):
         bm.flow(texture(), texture(), direction="next")
+    with pytest.raises(bm.SettingsError, match="quality must be one of fast, high"):
+        bm.flow(texture(), texture(), quality="best")
     with pytest.raises(bm.LimitError, match="too long"):
         bm.flow(*np.zeros((2, 1, 70_000), np.uint8))
     monkeypatch.setattr("blockmatch.util.memory.available_bytes", lambda: 10**7)
@@ -95,10 +127,13 @@ def test_bad_input_names_its_cause(monkeypatch):
         bm.flow(*np.zeros((2, 2160, 3840), np.uint8))
 
 
-def test_middlebury_error_is_below_that_of_dis(corpus):
+@pytest.mark.parametrize(("quality", "most"), [("fast", 0.301), ("high", 0.55 * 0.393)])
+def test_middlebury_error(corpus, quality, most):
     means = []
     for folder in sorted((corpus / "flow").iterdir()):
         frames = (cv2.imread(str(folder / f"frame{number}.png"))[..., ::-1] for number in (10, 11))
         truth = cv2.readOpticalFlow(str(folder / "flow10.flo"))
-        means.append(errors(bm.flow(*frames), truth)[np.abs(truth).max(axis=-1) < 1e9].mean())
-    assert np.mean(means) < 0.395
+        means.append(
+            errors(bm.flow(*frames, quality=quality), truth)[np.abs(truth).max(axis=-1) < 1e9].mean()
+        )
+    assert np.mean(means) < most

@@ -2,9 +2,13 @@
 
 from typing import Any
 
-from blockmatch.kernels.core.simd import F32, Code, Memory, Value
+from blockmatch.kernels.core.simd import F32, I32, Code, Memory, Value
 
 LANES = 16
+
+
+def as_floats(samples: Value) -> Value:
+    return samples if samples.element == F32 else samples.to(I32).to(F32)
 
 
 def mul_add(a: Value, b: Any, c: Any) -> Value:
@@ -22,6 +26,10 @@ def over(numerator: Any, denominator: Value) -> Value:
 
 def root(value: Value) -> Value:
     return value.call(f"llvm.sqrt.v{value.lanes}f32")
+
+
+def magnitude(value: Value) -> Value:
+    return value.call(f"llvm.fabs.v{value.lanes}f32")
 
 
 def floor(value: Value) -> Value:

@@ -25,6 +25,7 @@ _NONE = np.float32(np.nan)
 _NEIGHBOUR_SHARE, _SEED_SHARE = np.float32(0.85), np.float32(0.5)  # of the best cost, to replace it
 _NEGLIGIBLE_COST = np.float32(20)
 _CLOSE_BY, _SETTLED = np.float32(0.4), np.float32(0.1)  # pixels
+_GOOD_FIT = np.float32(0.05)  # the cost, for each unit of squared gradient
 _STEPS = 3
 
 
@@ -199,7 +200,8 @@ def match_patches(
                     best = _try(patch, best, patches, row, col - way, _NEIGHBOUR_SHARE)
                 if turn:
                     best = _try(patch, best, patches, row - way, col, _NEIGHBOUR_SHARE)
-                if not backwards:
+                # On a repeating pattern, a far seed could beat a good fit by falling nearer a whole pixel.
+                if not backwards and best.cost > _GOOD_FIT * (sums[0] + sums[2]):
                     seed_col = min(int(middle_x / seed_spacing), seeds.shape[1] - 1)
                     best = _try(patch, best, seeds, seed_row, seed_col, _SEED_SHARE)
                 u, v = _descend(patch, best)

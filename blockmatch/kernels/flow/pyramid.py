@@ -18,7 +18,7 @@ MARGIN = 16
 class Shape(NamedTuple):
     width: int
     height: int
-    pitch: int  # a multiple of LANES
+    pitch: int  # a multiple of twice LANES
 
 
 @inlined
@@ -89,6 +89,7 @@ def double_flow(half: Shape, plane: np.ndarray, shape: Shape, out: np.ndarray) -
         near, far = address(half, 0, y // 2), address(half, 0, y // 2 + 2 * (y % 2) - 1)
         for x in range(0, shape.width, LANES):
             _double_span(out, address(shape, x, y), plane, near + x // 2, far + x // 2)
+    _repeat_edges(shape, out, MARGIN)
 
 
 @lean_kernel

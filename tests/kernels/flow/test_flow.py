@@ -6,11 +6,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 
-from blockmatch.kernels.flow import patches, pyramid, variational
+from blockmatch.kernels.flow import boundaries, patches, pyramid, variational
 from blockmatch.kernels.flow.pyramid import MARGIN
 from blockmatch.motion.flow import NO_SEEDS, empty_views
 from blockmatch.search.prepared import read_only_flat
 from tests.clips import texture
+from tests.motion.test_warping import catmull_rom
 
 sides, seeds = st.integers(1, 40), st.integers(0, 999)
 
@@ -23,6 +24,7 @@ def views_of(first, second, flow=(0, 0)):
     views = empty_views(*first.shape)
     for picture, plane in ((first, views.first), (second, views.second)):
         pyramid.fill_picture(views.shape, read_only_flat(picture.copy()), 0.0, 1.0, plane)
+    views.u[:] = views.v[:] = 0
     inside(views, views.u)[:], inside(views, views.v)[:] = flow
     return views
 
@@ -57,6 +59,7 @@ def test_flow_doubles_and_interleaves(height, width, seed):
     views, half = empty_views(height, width), empty_views((height + 1) // 2, (width + 1) // 2)
     coarse = np.random.default_rng(seed).normal(size=inside(half, half.u).shape)
     inside(half, half.u)[:] = coarse
+    views.u[:] = 0
     pyramid.double_flow(half.shape, half.u, views.shape, views.v)
     flow = np.empty((height, width, 2), np.float32)
     pyramid.interleave(views.shape, views.u, views.v, 2.0, flow.reshape(-1))
@@ -82,7 +85,7 @@ def test_patches_settle_where_a_fine_scan_finds_the_least_cost(seed, u, v):
     first = np.rint(sampled(second, *(np.indices((24, 24)) + np.reshape([v, u], (2, 1, 1))))).astype(np.uint8)
     found = np.empty((3, 3, 2), np.float32)
     for backwards in (False, True):
-        patches.match_patches(views_of(first, second), 8, NO_SEEDS, 1.0, backwards, found)
+        patches.match_patches(views_of(first, second), 8, NO_SEEDS.vectors, 1.0, backwards, found)
     scan = [(u + du, v + dv) for du in (-0.1, 0, 0.1) for dv in (-0.1, 0, 0.1)]
     assert_allclose(
         found[1, 1], min(scan, key=lambda at: patch_errors(first, second, 8, 8, *at).var()), atol=0.1
@@ -114,7 +117,7 @@ def test_patches_vote_by_how_well_they_fit(height, width, stride, seed):
     )
 
 
-def refined_plainly(first, second, flow, smoothness, sweeps):
+def refined_plainly(first, second, flow, smoothness, sweeps, trust):
     """Whole planes, one stage after another."""
 
     def at(plane, dx, dy):
@@ -124,19 +127,20 @@ def refined_plainly(first, second, flow, smoothness, sweeps):
         return (at(plane, 1, 0) - at(plane, -1, 0)) / 2, (at(plane, 0, 1) - at(plane, 0, -1)) / 2
 
     (height, width), (ys, xs), (u, v) = first.shape, np.indices(first.shape), flow
-    warped = sampled(second, ys + v, xs + u)
+    warped = sampled(second, ys + v, xs + u) if trust is None else catmull_rom(second, np.dstack(flow))
     mean, change = (warped + first) / 2, warped - first
     outside = np.hypot(xs + u - (xs + u).clip(0, width - 1), ys + v - (ys + v).clip(0, height - 1))
     seen = (outside < 0.1) & (xs > 0) & (ys > 0) & (xs < width - 1) & (ys < height - 1)
-    seen = at(seen, 1, 0) & at(seen, -1, 0) & at(seen, 0, 1) & at(seen, 0, -1)
+    seen = seen * (1 if trust is None else trust)
+    seen = at(seen, 1, 0) * at(seen, -1, 0) * at(seen, 0, 1) * at(seen, 0, -1)
     (ix, iy), (ixt, iyt) = slopes(mean), slopes(change)
     ixx, iyy = (at(mean, *way) + at(mean, -way[0], -way[1]) - 2 * mean for way in ((1, 0), (0, 1)))
     ixy = (at(mean, 1, 1) + at(mean, -1, -1) - at(mean, 1, -1) - at(mean, -1, 1)) / 4
     rules = np.array([(ix, iy, change), (ixx, ixy, ixt), (ixy, iyy, iyt)])
-    rules /= np.sqrt(rules[:, :1] ** 2 + rules[:, 1:2] ** 2 + variational.SLOPE_FLOOR)
+    rules /= np.sqrt(rules[:, :1] ** 2 + rules[:, 1:2] ** 2 + 3)
     misses = rules[:, 2] ** 2
     weights = seen / np.sqrt(np.array([misses[0], *[misses[1] + misses[2]] * 2]) + variational.MISS_FLOOR)
-    weights[0] *= variational.BRIGHTNESS_WEIGHT
+    weights[0] *= 0.2
     tensor = np.einsum("kyx,kiyx,kjyx->yxij", weights, rules[:, :2], rules)
     data = tensor[..., :2] + variational.INERTIA * np.eye(2)
     fixed = np.einsum("yxij,jyx->yxi", data, flow) - tensor[..., 2]
@@ -144,6 +148,10 @@ def refined_plainly(first, second, flow, smoothness, sweeps):
     steepness = sum((np.diff(flow, axis=axis, append=flow.take([-1], axis)) ** 2).sum(0) for axis in (1, 2))
     link = smoothness / np.sqrt(steepness + variational.FLOW_FLOOR)
     right, down = link * (xs < width - 1), link * (ys < height - 1)
+    if trust is not None:
+        for links, way in ((right, (1, 0)), (down, (0, 1))):
+            contrast = (at(first * 1.0, *way) - first) / variational.EDGE
+            links *= 1 / (1 + contrast**2) + variational.WEAKEST_LINK
     links = {(1, 0): right, (-1, 0): at(right, -1, 0), (0, 1): down, (0, -1): at(down, 0, -1)}
     matrix = data + sum(links.values())[..., None, None] * np.eye(2)
     for half_sweep in range(2 * sweeps):
@@ -153,12 +161,51 @@ def refined_plainly(first, second, flow, smoothness, sweeps):
     return flow
 
 
-@given(sides, sides, st.integers(1, 4), seeds)
-def test_refinement_equals_the_plain_solver(height, width, sweeps, seed):
-    first, second = random_pair(height, width, seed)
-    flow = np.random.default_rng(seed).normal(0, 2, (2, height, width)).astype(np.float32)
-    views = views_of(first, second, flow)
-    ring = np.full(variational.RING_ROWS * variational.RING_LINES * views.shape.pitch, np.nan, np.float32)
-    variational.refine_flow(views, 0.7, sweeps, ring)
-    expected = refined_plainly(first, second, flow.astype(float), 0.7, sweeps)
+def plane_of(views, values):
+    plane = np.zeros_like(views.u)
+    inside(views, plane)[:] = values
+    return plane
+
+
+@given(sides, sides, st.integers(1, 6), st.booleans(), seeds)
+def test_refinement_equals_the_plain_solver(height, width, sweeps, is_guided, seed):
+    (first, second), random = random_pair(height, width, seed), np.random.default_rng(seed)
+    flow = random.normal(0, 2, (2, height, width)).astype(np.float32)
+    views, trust = views_of(first, second, flow), random.random(first.shape) if is_guided else None
+    length = variational.RING_ROWS * variational.RING_LINES * views.shape.pitch + MARGIN
+    plane = plane_of(views, trust) if is_guided else views.u[:0]
+    variational.refine_flow(views, 0.7, 0.2, 3.0, sweeps, plane, np.full(length, np.nan, np.float32))
+    expected = refined_plainly(first, second, flow.astype(float), 0.7, sweeps, trust)
     assert_allclose([inside(views, views.u), inside(views, views.v)], expected, atol=0.02)
+
+
+@given(sides, sides, seeds)
+def test_trust_falls_as_the_round_trip_misses(height, width, seed):
+    pair, (ys, xs) = random_pair(height, width, seed), np.indices((height, width))
+    (u, v), back = np.random.default_rng(seed).normal(0, 2, (2, 2, height, width)).astype(np.float32)
+    views = views_of(*pair, (u, v))
+    boundaries.weigh_trust(views, views_of(*pair, back), 1.5, trust := plane_of(views, 0))
+    gap = np.hypot(u + sampled(back[0], ys + v, xs + u), v + sampled(back[1], ys + v, xs + u))
+    stays = np.hypot(xs + u - (xs + u).clip(0, width - 1), ys + v - (ys + v).clip(0, height - 1)) < 0.5
+    expected = stays / (1 + (gap / 1.5) ** 2) ** 2 + boundaries.LEAST_TRUST
+    assert_allclose(trust, plane_of(views, expected), atol=1e-4)
+
+
+@given(st.integers(1, 20), st.integers(1, 20), st.sampled_from([1, 2, 8]), seeds)
+def test_the_median_is_the_vector_nearest_to_all_others(height, width, step, seed):
+    (first, second), random = random_pair(height, width, seed) // 16, np.random.default_rng(seed)
+    flow, trust = random.normal(0, 2, (2, height, width)), random.uniform(0.01, 1, first.shape)
+    views, new = views_of(first, second, flow), views_of(first, second)
+    boundaries.median_flow(views, plane_of(views, trust), step, new, new_trust := plane_of(views, 0))
+    for y, x in np.ndindex(first.shape):
+        ys, xs = np.mgrid[y - step : y + step + 1 : step, x - step : x + step + 1 : step].reshape(2, -1)
+        ys, xs = (each[(ys >= 0) & (xs >= 0) & (ys < height) & (xs < width)] for each in (ys, xs))
+        weights = trust[ys, xs] / (1 + ((first[ys, xs] - float(first[y, x])) / boundaries.CONTRAST) ** 2)
+        weights[(ys == y) & (xs == x)] *= boundaries.OWN_SHARE
+        vectors, own = flow[:, ys, xs].T, flow[:, y, x]
+        best = np.argmin(abs(vectors[:, None] - vectors).sum(axis=-1) @ weights)
+        stays = abs(vectors[best] - own).sum() < trust[y, x] * step * boundaries.STEEPEST
+        expected = *(own if stays else vectors[best]), max(trust[y, x], weights[best] * boundaries.PASSED_ON)
+        assert_allclose(
+            [inside(views, each)[y, x] for each in (new.u, new.v, new_trust)], expected, atol=1e-4
+        )
