@@ -67,9 +67,9 @@ def _moved_layers(pictures: list[np.ndarray], speed: float, random: np.random.Ge
         moved = [
             cv2.warpPerspective(each, matrix, size, flags=cv2.INTER_LANCZOS4) for each in (picture, shape)
         ]
-        for frame, layer, (samples, cover) in zip(frames, layers, [(picture, shape), moved], strict=True):
-            frame[:] += (samples - frame) * cover
-            layer[cover > 0.5] = number
+        for turn, (samples, cover) in enumerate([[picture, shape], moved]):
+            frames[turn] += (samples - frames[turn]) * cover
+            layers[turn, cover > 0.5] = number
     frames[1] *= random.uniform(0.97, 1.03)
     frames += random.normal(0, random.uniform(0.5, 2), frames.shape)
     first, second = (np.rint(frame[inside]).clip(0, 255).astype(np.uint8) for frame in frames)
