@@ -1,6 +1,8 @@
 """`blockmatch sweep`."""
 
 import contextlib
+import itertools
+import re
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -23,15 +25,7 @@ _AXES = {
     )
     for name, option in SEARCH.items()
 }
-_COLUMNS = {
-    "psnr": ("PSNR dB", ".2f"),
-    "gap": ("gap dB", ".2f"),
-    "optimal_share": ("optimal", ".1%"),
-    "mean_ratio": ("ratio", ".3f"),
-    "ms_per_frame": ("ms/frame", ".2f"),
-    "comparisons_per_block": ("comparisons/block", ",.1f"),
-}
-_MOST_BASELINES = 4
+_SWITCHES = {"--" + name.replace("_", "-") for name, option in SEARCH.items() if option.kind is bool}
 _PROGRESS_LINES = 10
 
 
@@ -82,6 +76,16 @@ def sweep(
         raise typer.Exit(1)
 
 
+def spell_out_switches(arguments: list[str]) -> list[str]:
+    """A switch takes a list here, but may also stand alone as for `predict`. Typer cannot allow both."""
+    spelt = []
+    for word, following in itertools.pairwise([*arguments, ""]):
+        has_value = re.fullmatch(r"[\w, ]+", following) and not Path(following).exists()
+        is_alone = word in _SWITCHES and not has_value
+        spelt.append("--assist=off" if word == "--no-assist" else f"{word}=on" if is_alone else word)
+    return spelt
+
+
 def _counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
@@ -120,30 +124,25 @@ def _progress(total: int) -> Iterator[Callable[[int, int], None]]:
 
 
 def _print_results(result: "SweepResult") -> None:
-    from blockmatch.sweeping.findings import combine
+    from blockmatch.report.table import Table
+    from blockmatch.report.wording import advice_of
+    from blockmatch.sweeping.findings import Findings
 
     # Means hide a run that failed on some clip, so then each clip gets its own table.
     is_complete = all(clip.rows.keys() == result.clips[0].rows.keys() for clip in result.clips)
-    for clips in [result.clips] if is_complete else [[clip] for clip in result.clips]:
-        rows = combine(clips)
-        say(clips[0].name if len(clips) == 1 else f"Means over {len(clips)} clips")
-        ranked = sorted(
-            (entry for entry in result.entries if entry.settings in rows),
-            key=lambda entry: (-rows[entry.settings]["psnr"], rows[entry.settings]["ms_per_frame"]),
-        )
+    for findings in (
+        [result.findings] if is_complete else [Findings(result.entries, [c]) for c in result.clips]
+    ):
+        table = Table(findings)
+        say(table.caption)
+        columns = sorted(table.brief_columns, key=lambda column: bool(column.form))  # text goes on the left
         print_table(
-            ["setting", *(title for title, _ in _COLUMNS.values())],
-            [[entry.label, *_cells(rows[entry.settings])] for entry in ranked],
+            ["setting", *(column.brief_title for column in columns)],
+            [[each.entry.label, *(column.cell(each.row) for column in columns)] for each in table.outcomes],
+            1 + sum(not column.form for column in columns),
         )
-    where = " on every clip" if len(result.clips) > 1 else ""
-    for advice in result.advice[:_MOST_BASELINES]:
+    for advice in advice_of(result.findings):
         say("")
-        for pick in advice.picks:
-            limits = ", ".join(f"{each:g}" for each in pick.tolerances)
-            speed = f"{pick.speedup:.1f}x its speed"
-            say(f"Fastest within {limits} dB of {advice.baseline.label}{where} ({speed}):")
-            say(f"  {result.clips[0].command(pick.entry.trial)}")
-
-
-def _cells(row: dict[str, Any]) -> list[str]:
-    return ["" if row[key] is None else format(row[key], form) for key, (_, form) in _COLUMNS.items()]
+        say(f"{advice.heading}: {advice.outcome.entry.label}")
+        say(f"  {advice.verdict}")
+        say(f"  {advice.command}")

@@ -36,7 +36,7 @@ class ReportedSweep(contextlib.ExitStack):
 
     def run(self, client: Any, progress: Progress | None) -> SweepResult:
         """Do what is left, and write the outputs unless nothing could run."""
-        result = self.plan.run(client, progress, takes_pictures=self._folder is not None)
+        result = self.plan.run(client, progress, looks_closely=self._folder is not None)
         if self._folder and result.rows:
             page = render_page(result.entries, result.clips, result.hardware, result.failures, result.skipped)
             self._folder.write(result.as_dict(), page)

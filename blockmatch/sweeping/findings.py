@@ -1,134 +1,113 @@
-"""What the rows say: means over clips, recommendations, the Pareto front and the effect of each parameter."""
+"""What the rows say: means over clips, the Pareto front, and the settings to recommend."""
 
 import math
 import statistics
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from blockmatch.settings import Settings
-from blockmatch.sweeping.grid import distinguishing_names
+from blockmatch.stream.totals import gap_in_db
 from blockmatch.sweeping.results import ClipResults, Entry, Row
 
 TOLERANCES = (0.1, 0.5, 1.0)  # dB
 
-Rows = Mapping[Settings, Row]
-
 _AVERAGED = (
-    *("psnr", "mean_psnr", "gap", "optimal_share", "mean_ratio", "within_c_share", "promised_probability"),
-    *("ms_per_frame", "build_ms_per_frame", "query_ms_per_frame", "comparisons_per_block"),
-    *("vector_bits_per_pixel", "index_bytes"),
+    *("psnr", "mean_psnr", "none_psnr", "gap", "optimal_share", "mean_ratio", "within_c_share"),
+    *("promised_probability", "ms_per_frame", "build_ms_per_frame", "query_ms_per_frame"),
+    *("baseline_ms_per_frame", "comparisons_per_block", "vector_bits_per_pixel", "index_bytes"),
 )
 
 
-def combine(clips: Sequence[ClipResults]) -> dict[Settings, Row]:
-    """Means over the clips, for the searches that ran on all of them. `worst_gap` is the worst clip's."""
-    shared = [settings for settings in clips[0].rows if all(settings in clip.rows for clip in clips)]
-    # One perfectly predicted clip would make every mean infinite.
-    finite = [clip for clip in clips if all(math.isfinite(clip.rows[each]["psnr"]) for each in shared)]
+class Outcome(NamedTuple):
+    """A search and its figures. `loss` is the most that it falls below the best search on any clip."""
 
-    def known(settings: Settings, name: str, among: Sequence[ClipResults] = clips) -> list[float]:
-        return [value for clip in among if (value := clip.rows[settings][name]) is not None]
-
-    combined = {}
-    for settings in shared:
-        row = {"worst_gap": max(known(settings, "gap"), default=None)}
-        row["worst_ratio"] = max(known(settings, "worst_ratio"), default=None)
-        for name in _AVERAGED:
-            values = known(
-                settings, name, finite if finite and name in ("psnr", "mean_psnr", "gap") else clips
-            )
-            row[name] = sum(values) / len(values) if values else None
-        combined[settings] = row
-    return combined
+    entry: Entry
+    row: Row
 
 
 class Pick(NamedTuple):
-    tolerances: list[float]  # all that this entry is the fastest within
-    entry: Entry
-    row: Row
-    speedup: float  # over the baseline
+    outcome: Outcome
+    tolerances: list[float]  # all that it is the fastest within
+    is_best_srs12: bool
 
 
-class Advice(NamedTuple):
-    baseline: Entry
-    row: Row
-    picks: list[Pick]
+class Findings:
+    """Of the searches that ran on every one of the clips."""
+
+    def __init__(self, entries: Sequence[Entry], clips: Sequence[ClipResults]) -> None:
+        self.clips = clips
+        self.entries = [entry for entry in entries if all(entry.settings in clip.rows for clip in clips)]
+        # One perfectly predicted clip would make a mean infinite.
+        finite = [
+            clip
+            for clip in clips
+            if all(clip.rows[each.settings]["psnr"] < math.inf for each in self.entries)
+        ]
+        self.averaged, self.is_pooled = finite or clips, not finite and len(clips) > 1
+        self.outcomes = sorted(  # the best first
+            (Outcome(entry, self._combine(entry)) for entry in self.entries),
+            key=lambda each: (-each.row["psnr"], each.row["ms_per_frame"]),
+        )
+        for each in self.outcomes:
+            each.row["loss"] = self._loss(each, self.outcomes[0])
+        self.picks = self._pick()
+
+    def _combine(self, entry: Entry) -> Row:
+        def known(name: str, clips: Sequence[ClipResults]) -> list[float]:
+            return [value for clip in clips if (value := clip.rows[entry.settings][name]) is not None]
+
+        row: Row = {
+            name: sum(values) / len(values) if (values := known(name, self.averaged)) else None
+            for name in _AVERAGED
+        }
+        if self.is_pooled:  # the PSNR of the clips' mean error is finite unless all are perfect
+            for name in ("psnr", "baseline_psnr"):
+                error = statistics.fmean(10 ** (-psnr / 10) for psnr in known(name, self.clips))
+                row[name] = -10 * math.log10(error) if error else math.inf
+            row["gap"] = gap_in_db(row["psnr"], row["baseline_psnr"])
+        row |= {name: max(known(name, self.clips), default=None) for name in ("worst_ratio", "widest_radius")}
+        return row | {"baseline": self.clips[0].rows[entry.settings]["baseline"]}
+
+    def _loss(self, outcome: Outcome, best: Outcome) -> float:
+        return max(
+            gap_in_db(*(clip.rows[each.entry.settings]["psnr"] for each in (outcome, best)))
+            for clip in self.clips
+        )
+
+    def _fastest_within(self, tolerance: float, ranked: Sequence[Outcome]) -> Outcome | None:
+        near = (each for each in ranked if self._loss(each, ranked[0]) <= tolerance)
+        return min(near, key=lambda each: each.row["ms_per_frame"], default=None)
+
+    def _pick(self) -> list[Pick]:
+        """The fastest within each tolerance of the best, tightest first, and then SRS-12's own first pick."""
+        fastest = {tolerance: self._fastest_within(tolerance, self.outcomes) for tolerance in TOLERANCES}
+        srs12 = self._fastest_within(
+            TOLERANCES[0], [each for each in self.outcomes if each.entry.settings.method == "srs12"]
+        )
+        chosen = {each.entry.settings: each for each in (*fastest.values(), srs12) if each}
+        return [
+            Pick(each, [tolerance for tolerance in TOLERANCES if fastest[tolerance] is each], each is srs12)
+            for each in chosen.values()
+        ]
+
+    def speedup(self, outcome: Outcome) -> float:
+        """Over the best search."""
+        return speedup(outcome.row["ms_per_frame"], self.outcomes[0].row["ms_per_frame"])
+
+    def front(self, effort: str = "ms_per_frame") -> list[Outcome]:
+        """The searches that no other beats on both PSNR and `effort`, cheapest first."""
+        front: list[Outcome] = []
+        for each in sorted(self.outcomes, key=lambda each: each.row[effort]):
+            if not front or each.row["psnr"] > front[-1].row["psnr"]:
+                front.append(each)
+        return front
+
+    def showcase(self) -> list[Entry]:
+        """The searches worth a curve: the picks, the first one's baseline, and the worst that shares it."""
+        picked = [pick.outcome.entry for pick in self.picks]
+        family = [each.entry for each in self.outcomes if each.entry.baseline == picked[0].baseline]
+        baseline = [entry for entry in family if entry.settings == entry.baseline]
+        return list({entry.settings: entry for entry in (*picked, *baseline, family[-1])}.values())
 
 
-def advise(entries: Sequence[Entry], rows: Rows) -> list[Advice]:
-    """For each baseline, best first: the fastest searches within each tolerance of it on every clip."""
-    families: dict[Settings, list[Entry]] = defaultdict(list)
-    for entry in entries:
-        if entry.baseline and entry.baseline in rows and entry.settings in rows:
-            families[entry.baseline].append(entry)
-    advice = []
-    for baseline, family in families.items():
-        picks: dict[Settings, Pick] = {}
-        for tolerance in TOLERANCES:
-            near = (each for each in family if rows[each.settings]["worst_gap"] <= tolerance)
-            entry = min(near, key=lambda each: rows[each.settings]["ms_per_frame"])
-            row = rows[entry.settings]
-            # Some sandboxes count CPU time in ticks, so a short run may take none.
-            speedup = rows[baseline]["ms_per_frame"] / row["ms_per_frame"] if row["ms_per_frame"] else 1.0
-            picks.setdefault(entry.settings, Pick([], entry, row, speedup)).tolerances.append(tolerance)
-        exact = next(each for each in family if each.settings == baseline)
-        advice.append(Advice(exact, rows[baseline], list(picks.values())))
-    return sorted(advice, key=lambda each: -each.row["psnr"])
-
-
-def pareto_front(rows: Rows, effort: str) -> list[Settings]:
-    """The searches that no other beats on both PSNR and `effort`, cheapest first."""
-    front: list[Settings] = []
-    for settings in sorted(rows, key=lambda each: (rows[each][effort], -rows[each]["psnr"])):
-        if not front or rows[settings]["psnr"] > rows[front[-1]]["psnr"]:
-            front.append(settings)
-    return front
-
-
-class Effect(NamedTuple):
-    """Each line holds a row for every value, from searches that differ in nothing else."""
-
-    name: str
-    values: list[Any]
-    lines: list[list[tuple[Entry, Row]]]
-
-    def means(self, column: str) -> list[float]:
-        return [statistics.fmean(row[column] for _, row in alike) for alike in zip(*self.lines, strict=True)]
-
-    @property
-    def psnr_span(self) -> float:
-        return max(self.means("psnr")) - min(self.means("psnr"))
-
-
-def effects(entries: Sequence[Entry], rows: Rows) -> list[Effect]:
-    """Those that move the PSNR most come first."""
-    asked = [
-        each
-        for each in entries
-        if each.is_asked_for and each.settings in rows and math.isfinite(rows[each.settings]["psnr"])
-    ]
-    found = []
-    for name in distinguishing_names([entry.trial for entry in asked]):
-        groups: dict[Any, dict[Any, tuple[Entry, Row]]] = defaultdict(dict)
-        for entry in asked:
-            rest = frozenset(pair for pair in entry.trial.chosen.items() if pair[0] != name)
-            groups[rest][entry.trial.chosen.get(name)] = entry, rows[entry.settings]
-        fullest = max(groups.values(), key=len)
-        if len(values := list(fullest)) > 1:
-            if all(type(value) in (int, float) for value in values):
-                values.sort()
-            whole = [group for group in groups.values() if group.keys() >= set(values)]
-            found.append(Effect(name, values, [[group[value] for value in values] for group in whole]))
-    return sorted(found, key=lambda effect: -effect.psnr_span)
-
-
-def showcase(entries: Sequence[Entry], clip: ClipResults) -> list[Entry]:
-    """The few searches worth a curve and pictures: the best baseline, its recommendations and its worst."""
-    ran = [entry for entry in entries if entry.settings in clip.rows]
-    if not (advice := advise(ran, combine([clip]))):
-        return ran
-    family = [entry for entry in ran if entry.baseline == advice[0].baseline.settings]
-    worst = min(family, key=lambda entry: clip.rows[entry.settings]["psnr"])
-    wanted = [advice[0].baseline, *(pick.entry for pick in advice[0].picks), worst]
-    return list({entry.settings: entry for entry in wanted}.values())
+def speedup(time: float, other_time: float) -> float:
+    return other_time / time if time else 1.0  # where CPU time is counted in ticks, a run may take none

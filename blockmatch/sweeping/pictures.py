@@ -19,13 +19,8 @@ from blockmatch.stream.references import ReferencePlan
 from blockmatch.stream.step import Step
 
 _ERROR_GAINS = (1, 2, 4, 8, 16, 32, 64)
-_WHITE_ERROR = 5  # times the best prediction's root mean square error
-_LONGEST_SIDE = 720
-
-
-def worth_showing(mse: Any, still_mse: Any) -> Any:
-    """Highest where motion matters most, so not on a cut or in a still scene. Takes numbers or arrays."""
-    return (still_mse + 1) / (mse + 1)
+_WHITE_ERROR = 5  # times the best imperfect prediction's root mean square error
+_LONGEST_SIDE = 960
 
 
 def take_pictures(labels: Mapping[Settings, str], index: int, origin: Origin) -> dict[str, Any] | None:
@@ -43,7 +38,7 @@ def take_pictures(labels: Mapping[Settings, str], index: int, origin: Origin) ->
 def picture_set(steps: Sequence[Step], labels: Sequence[str]) -> dict[str, Any]:
     """One frame, and each step's prediction of it."""
     real, peak = steps[0].frame, (1 << steps[0].bit_depth) - 1
-    white = _WHITE_ERROR * math.sqrt(min(step.mse for step in steps))
+    white = _WHITE_ERROR * math.sqrt(min((step.mse for step in steps if step.mse), default=peak**2))
     gain = max((each for each in _ERROR_GAINS if each * white <= peak), default=1)
     return {
         "frame": steps[0].index,
@@ -67,6 +62,7 @@ def _data_url(plane: np.ndarray, white: float) -> str:
     from PIL import Image
 
     levels = np.rint(np.arange(np.iinfo(plane.dtype).max + 1) * (255 / white)).clip(0, 255).astype(np.uint8)
-    picture = Image.fromarray(levels.take(plane)).reduce(-(-max(plane.shape) // _LONGEST_SIDE))
-    picture.save(buffer := io.BytesIO(), "JPEG", quality=85)
+    picture = Image.fromarray(levels.take(plane))
+    picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE), Image.Resampling.BOX)
+    picture.save(buffer := io.BytesIO(), "JPEG", quality=80)
     return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()

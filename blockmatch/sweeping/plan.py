@@ -12,11 +12,12 @@ from blockmatch.io.read.files import find_clips
 from blockmatch.settings import Settings, resolve_settings
 from blockmatch.stream.ranges import executor_for
 from blockmatch.sweeping.clip_job import ClipJob
-from blockmatch.sweeping.findings import Advice, advise, combine, showcase
+from blockmatch.sweeping.close_up import TELLING, CloseUp
+from blockmatch.sweeping.findings import Findings, Outcome
 from blockmatch.sweeping.grid import Trial, Trials, distinguishing_names, label_of
 from blockmatch.sweeping.journal import Journal, key_of
 from blockmatch.sweeping.machine import describe_versions
-from blockmatch.sweeping.pictures import take_pictures, worth_showing
+from blockmatch.sweeping.pictures import take_pictures
 from blockmatch.sweeping.results import ClipResults, Entry, Row
 from blockmatch.sweeping.runner import Runner, noting_failure
 
@@ -40,27 +41,37 @@ class SweepResult:
         wanted = [entry.settings for entry in self.entries if entry.is_asked_for == is_asked_for]
         return [clip.rows[settings] for clip in self.clips for settings in wanted if settings in clip.rows]
 
-    @property
-    def advice(self) -> list[Advice]:
-        return advise(self.entries, combine(self.clips))
+    @functools.cached_property
+    def findings(self) -> Findings:
+        return Findings(self.entries, self.clips)
 
     @property
     def recommendations(self) -> list[Row]:
-        """For each baseline and tolerance, the fastest setting that is within it on every clip."""
+        """For each tolerance, tightest first: the fastest setting within it of the best, on every clip."""
         return [
-            {
-                "within_db": tolerance,
-                "baseline": advice.baseline.label,
-                "setting": pick.entry.label,
-                "options": pick.entry.trial.chosen,
-                **{name: pick.row[name] for name in ("psnr", "worst_gap", "ms_per_frame")},
-                "speedup": pick.speedup,
-                "command": self.clips[0].command(pick.entry.trial),
-            }
-            for advice in self.advice
-            for pick in advice.picks
+            {"within_db": tolerance} | self._recommendation(pick.outcome)
+            for pick in self.findings.picks
             for tolerance in pick.tolerances
         ]
+
+    @property
+    def best_srs12(self) -> Row | None:
+        """The first recommendation, had only SRS-12 run."""
+        picks = (pick for pick in self.findings.picks if pick.is_best_srs12)
+        return next((self._recommendation(pick.outcome) for pick in picks), None)
+
+    def _recommendation(self, outcome: Outcome) -> Row:
+        (entry, row), best = outcome, self.findings.outcomes[0]
+        return {
+            "baseline": None if outcome is best else best.entry.label,
+            "setting": entry.label,
+            "options": entry.trial.chosen,
+            "psnr": row["psnr"],
+            "worst_gap": row["loss"],
+            "ms_per_frame": row["ms_per_frame"],
+            "speedup": self.findings.speedup(outcome),
+            "command": self.clips[0].command(entry.trial),
+        }
 
     @property
     def problems(self) -> list[str]:
@@ -80,6 +91,7 @@ class SweepResult:
             "results": self.rows,
             "other_baselines": self._rows(is_asked_for=False),
             "recommendations": self.recommendations,
+            "best_srs12": self.best_srs12,
             "failures": self.failures,
             "skipped": self.skipped,
         }
@@ -120,8 +132,8 @@ class Sweep:
         self.finished_count = sum(job.is_finished(each) for job in self._jobs for each in job.searches)
         self.paths = [path for job in self._jobs for path in job.paths]
 
-    def run(self, client: Any, progress: Progress | None, takes_pictures: bool) -> SweepResult:
-        """Do what is left."""
+    def run(self, client: Any, progress: Progress | None, looks_closely: bool) -> SweepResult:
+        """Do what is left. Only a page needs the close look, with its curves and pictures."""
         if client is not None and self._threads not in (None, 1):
             raise SettingsError("threads does not apply on a cluster; give the workers more with --nthreads")
         shares = {job: job.share_done for job in self._jobs}
@@ -136,14 +148,16 @@ class Sweep:
 
         runner = Runner(executor_for(client), self._threads, on_progress)
         runner.search(self._jobs)
-        clips, pictures = {job: self._results_of(job) for job in self._jobs}, {}
+        clips = {job: self._results_of(job) for job in self._jobs}
+        pictures: list[tuple[ClipResults, str, list[str]]] = []
         for job, clip in clips.items():
             on_progress(job, 1.0)
-            if takes_pictures and clip.rows:
-                pictures[job] = self._order_pictures(job, clip, runner)
+            if looks_closely and clip.rows:
+                pictures += [(clip, *order) for order in self._look_closely(job, clip, runner).items()]
         runner.collect()
-        for job, key in pictures.items():
-            clips[job].pictures = self._journal.get(key)[0] if key in self._journal else None
+        for clip, key, reasons in pictures:
+            if key in self._journal and (taken := self._journal.get(key)[0]):
+                clip.pictures.append(taken | {"reasons": reasons})
         return SweepResult(
             self.entries,
             [clips[job] for job in self._jobs if clips[job].rows],
@@ -172,15 +186,26 @@ class Sweep:
             lines.append(f"{job.name}: {cause}{'' if len(hit) == len(self.entries) else which}")
         return lines
 
-    def _order_pictures(self, job: ClipJob, clip: ClipResults, runner: Runner) -> str:
-        """Returns the key that the pictures have in the journal once the runner is through."""
-        labels = {entry.settings: entry.label for entry in showcase(self.entries, clip)}
-        if (key := key_of(job.stamp, "pictures", labels)) not in self._journal:
-            scores = job.measured(next(iter(labels)))[0].scores
-            index = int(scores["frame"][worth_showing(scores["mse"], scores["still_mse"]).argmax()])
-            take = functools.partial(take_pictures, labels, index)
-            runner.run_on_origin(job, take, functools.partial(self._journal.put, key))
-        return key
+    def _look_closely(self, job: ClipJob, clip: ClipResults, runner: Runner) -> dict[str, list[str]]:
+        """Returns the journal keys of the pictures that the runner will take, with the reasons for each."""
+        shown = {
+            entry.settings: _baseline_of(entry.settings)
+            for entry in Findings(self.entries, [clip]).showcase()
+        }
+        clip.close_up = CloseUp(shown, lambda settings: job.measured(settings)[0].scores)
+        wanted: dict[tuple[int, Settings], dict[str, list[Settings]]] = {}
+        for reason, (settings, frames) in clip.close_up.rankings.items():
+            family = [each for each in shown if shown[each] == shown[settings]]
+            pictured = family if reason == TELLING else [settings, shown[settings]]
+            wanted.setdefault((frames[0].frame, shown[settings]), {})[reason] = pictured
+        keys = {}
+        for (frame, _), reasons in wanted.items():
+            labels = {each: clip.rows[each]["setting"] for pictured in reasons.values() for each in pictured}
+            if (key := key_of(job.stamp, "pictures", frame, labels)) not in self._journal:
+                take = functools.partial(take_pictures, labels, frame)
+                runner.run_on_origin(job, take, functools.partial(self._journal.put, key))
+            keys[key] = list(reasons)
+        return keys
 
 
 def _baseline_of(settings: Settings) -> Settings:
@@ -197,15 +222,12 @@ def _entries_of(trials: Sequence[Trial]) -> list[Entry]:
         distinguishing_names(trials),
         distinguishing_names([Trial.of(each) for each in baselines]),
     )
-    return [Entry(trial, label_of(trial, names), _baseline_of(trial.settings)) for trial in trials] + [
-        Entry(
-            trial,
-            label_of(trial._replace(chosen=trial.settings.as_dict()), baseline_names),
-            trial.settings,
-            False,
-        )
-        for trial in others
-    ]
+    entries = [Entry(trial, label_of(trial, names), _baseline_of(trial.settings)) for trial in trials]
+    taken = {entry.label for entry in entries}
+    for trial in others:
+        label = label_of(trial._replace(chosen=trial.settings.as_dict()), baseline_names)
+        entries.append(Entry(trial, label + " (baseline)" * (label in taken), trial.settings, False))
+    return entries
 
 
 def _named_clips(clips: Any) -> dict[str, Any]:

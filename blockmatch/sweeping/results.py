@@ -5,22 +5,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from blockmatch.io.clip import parse_frames
 from blockmatch.io.read.reader import NO_END
 from blockmatch.io.view import mask_path, parse_crop
-from blockmatch.motion.quality import psnr_of_error
 from blockmatch.search.grid import Grid
 from blockmatch.settings import Settings
 from blockmatch.stream.reading import ClipInfo
 from blockmatch.stream.totals import Score, Totals, gap_in_db
+from blockmatch.sweeping.close_up import CloseUp
 from blockmatch.sweeping.grid import Trial, command_for
 from blockmatch.sweeping.measure import Measured
 
 Row = dict[str, Any]
-
-_CURVE_POINTS = 400
 
 
 @dataclass(frozen=True)
@@ -44,9 +40,8 @@ class ClipResults:
     reading: Mapping[str, Any]
     info: ClipInfo
     rows: dict[Settings, Row] = dataclasses.field(default_factory=dict)
-    curves: dict[Settings, list[tuple[float, float]]] = dataclasses.field(default_factory=dict)
-    still_curves: dict[Settings, list[tuple[float, float]]] = dataclasses.field(default_factory=dict)
-    pictures: dict[str, Any] | None = None
+    close_up: CloseUp | None = None
+    pictures: list[dict[str, Any]] = dataclasses.field(default_factory=list)
 
     def add(self, entry: Entry, measured: Measured) -> None:
         """Add a baseline before the entries that it judges."""
@@ -54,8 +49,8 @@ class ClipResults:
         records = [Score(*each) for each in scores.tolist()]
         totals = Totals(records).as_dict(measured.training_seconds)
         if entry.baseline in (None, settings):
-            self.still_curves[settings] = _frame_psnrs(scores, "still_mse")
-            exact = totals | {"none_psnr": Totals(each.without_motion() for each in records).psnr}
+            still = Totals(each.without_motion() for each in records)
+            exact: Row = totals | {"setting": entry.label, "none_psnr": still.psnr}
         else:
             exact = self.rows[entry.baseline]
         judged = {
@@ -65,7 +60,6 @@ class ClipResults:
         }
         if entry.baseline is None:
             judged = dict.fromkeys(judged)
-        self.curves[settings] = _frame_psnrs(scores, "mse")
         self.rows[settings] = (
             {"clip": self.name, "setting": entry.label, "preset": entry.trial.chosen.get("preset")}
             | _effective_settings(
@@ -76,6 +70,7 @@ class ClipResults:
             | totals
             | judged
             | {"none_psnr": exact["none_psnr"], "command": self.command(entry.trial)}
+            | {"baseline": entry.baseline and exact["setting"]}
         )
 
     def command(self, trial: Trial) -> str:
@@ -101,15 +96,6 @@ class ClipResults:
             "problems": self.info.problems,
             "notes": self.info.notes,
         }
-
-
-def _frame_psnrs(scores: np.ndarray, column: str) -> list[tuple[float, float]]:
-    """Pairs of frame number and PSNR. On a long clip, each stands for several frames."""
-    pairs = []
-    for part in np.array_split(scores, min(_CURVE_POINTS, len(scores))):
-        peaks = 2 ** part["bit_depth"] - 1
-        pairs.append((float(part["frame"][0]), psnr_of_error(float((part[column] / peaks**2).mean()), 1)))
-    return pairs
 
 
 def _effective_settings(settings: Settings, grid: Grid, radius: int) -> Row:

@@ -8,7 +8,8 @@ import pytest
 from blockmatch_cli.terminal import printable
 
 from blockmatch.errors import InputError, SettingsError
-from blockmatch.settings import PRESETS, Settings, resolve_settings
+from blockmatch.search.presets import PRESETS
+from blockmatch.settings import Settings, resolve_settings
 from blockmatch.sweeping.grid import Trial, command_for, expand_grid
 from blockmatch.util import shell
 

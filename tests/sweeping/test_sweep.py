@@ -209,14 +209,48 @@ def test_a_search_that_does_not_suit_a_clip_spares_the_others(video):
 
 
 def test_recommendations_are_the_fastest_on_every_clip(video):
-    result = bm.sweep([video, noisy_frames(5)[::-1]], **GRID | {"method": "srs12,diamond,exact"})
+    result = bm.sweep([video, noisy_frames(5)[::-1]], method="srs12,diamond,exact", radius="1,8")
     assert [each["within_db"] for each in result.recommendations] == [0.1, 0.5, 1]
-    by_setting = {
-        row["setting"]: [r for r in result.rows if r["setting"] == row["setting"]] for row in result.rows
-    }
+    psnrs, times = ({row["setting"]: [] for row in result.rows} for _ in range(2))
+    for row in result.rows:
+        psnrs[row["setting"]].append(row["psnr"])
+        times[row["setting"]].append(row["ms_per_frame"])
+        assert row["baseline"] == f"exact radius={row['radius']}"
+    best = max(psnrs.values(), key=sum)
     for each in result.recommendations:
-        near = [name for name, rows in by_setting.items() if all(r["gap"] <= each["within_db"] for r in rows)]
-        assert each["setting"] == min(near, key=lambda name: sum(r["ms_per_frame"] for r in by_setting[name]))
+        near = [name for name in psnrs if max(np.subtract(best, psnrs[name])) <= each["within_db"]]
+        assert each["setting"] == min(near, key=lambda name: sum(times[name]))
+        assert each["baseline"] != each["setting"]
+    assert result.best_srs12["setting"] == "srs12 radius=8"
+
+
+def test_a_baseline_is_named_apart_from_the_run_that_it_judges(video):
+    (row,) = bm.sweep(video, frames="0:2", method="exact", radius=4, skip_still=True).rows
+    assert (row["setting"], row["baseline"]) == ("exact", "exact (baseline)")
+
+
+@pytest.mark.parametrize(
+    ("options", "name", "values"),
+    [
+        ("clip.mkv --no-assist", "assist", [False]),
+        ("clip.mkv --assist --method srs12", "assist", [True]),
+        ("--method diamond --skip-still clip.mkv", "skip_still", [True]),
+        ("--method diamond --long-term frames", "long_term", [True]),
+        ("--method diamond clip.mkv --forecast", "forecast", [True]),
+        ("--method diamond --skip-still off,on clip.mkv", "skip_still", [False, True]),
+    ],
+)
+def test_command_takes_switches_as_predict_does(video, tmp_path, monkeypatch, options, name, values):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "frames").mkdir()
+    for number, frame in enumerate(noisy_frames(3)):
+        Image.fromarray(frame).save(f"frames/{number}.png")
+    assert main(f"sweep -o out --radius 4 --frames 0:3 {options}".split()) == 0
+    rows = json.loads((tmp_path / "out/results.json").read_text())["results"]
+    assert [row[name] for row in rows] == values
+    assert main(["sweep", "-o", "out", *shlex.split(rows[-1]["command"])[2:]]) == 0
+    (again,) = json.loads((tmp_path / "out/results.json").read_text())["results"]
+    assert (again["command"], again["psnr"]) == (rows[-1]["command"], rows[-1]["psnr"])
 
 
 def test_command_goes_past_bad_clips(video, tmp_path, capsys, monkeypatch):
@@ -231,11 +265,14 @@ def test_command_goes_past_bad_clips(video, tmp_path, capsys, monkeypatch):
     assert "9/9 runs done" in err
     assert "error: bad.mp4: " in err
     assert "warning: =cut.mkv: is cut short" in err
-    assert "Fastest within 0.1" in out
     with (tmp_path / "out/results.csv").open() as file:
         rows = list(csv.DictReader(file))
     assert [row["clip"] for row in rows[::3]] == ["clip.mkv", "'=cut.mkv", "still.mkv"]
     saved = json.loads((tmp_path / "out/results.json").read_text())
+    assert "Means over 2 of 3 clips" in out
+    for each in (*saved["recommendations"], saved["best_srs12"]):
+        assert f": {each['setting']}\n  {each['psnr']:.2f} dB in {each['ms_per_frame']:.2f} ms" in out
+        assert each["command"] in out
     assert saved["versions"]["blockmatch"] == bm.__version__
     assert saved["hardware"][0]["cores"] >= 1
     assert (saved["results"][-1]["psnr"], saved["results"][-1]["gap"]) == (None, 0)
