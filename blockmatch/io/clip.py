@@ -69,6 +69,7 @@ class Clip:
         self.paths = tuple(paths)
         self.rate: Fraction = reader.rate / viewer.every
         self.every = reader.every = viewer.every
+        self.recording = reader.recording
         self.mask = viewer.mask  # as it was given
         self.frame_count = reader.frame_count and len(reader.wanted(start, min(reader.frame_count, stop)))
         self.problems: list[str] = []  # what truncation or damage has cost so far
@@ -83,7 +84,7 @@ class Clip:
         with _errors_naming(name, bool(paths)):
             stored = selected_frames(reader, selection, start, stop)
         self._frames: Iterator[Frame] = (
-            viewer.apply(levels.frame_of(each)) for each in stored if each.index % viewer.every == 0
+            viewer.apply(levels.frame_of(each)) for each in stored if viewer.takes(each)
         )
         self._ahead: list[Frame] = []
         # Reading ahead makes an unusable input, or a range past the end, fail before any work starts.
@@ -168,6 +169,7 @@ def open_clip(
     every: int | None = None,
     mask: Mask | None = None,
     threads: int | None = None,
+    keeps_all: bool = False,
 ) -> Clip:
     """Open a video, an image stack, a folder or pattern of images, or frames in memory.
 
@@ -188,10 +190,11 @@ def open_clip(
         mask: A bool array or an image's path, of the frame's size before or after cropping and resizing.
             Only pixels where it is true count.
         threads: Decoder threads. The default fits the machine.
+        keeps_all: Give frames what it takes to write them out again: `extras`, `form` and `stored`.
     """
     start, stop = parse_frames(frames)
     check_bit_depth(bit_depth)
-    selection = _parse_selection(channel, series, plane)
+    selection = _parse_selection(channel, series, plane)._replace(keeps_all=keeps_all)
     check_whole("stream", stream, 0)
     check_whole("threads", threads, 1)
     viewer = Viewer(crop, resize, every, mask)
@@ -233,7 +236,9 @@ def open_clip(
         if paths
         else not is_pipe and (is_array(source) or isinstance(source, Sequence))
     )
-    levels = Levels(bit_depth, partial(scan_range, open_reader, selection, files) if can_reopen else None)
+    levels = Levels(
+        bit_depth, partial(scan_range, open_reader, selection, files) if can_reopen else None, selection
+    )
     clip = Clip(reader, name, files, start, stop, selection, levels, viewer)
     clip.can_reopen = can_reopen
     if isinstance(source, Clip):

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from blockmatch.util.luma import as_luma, as_samples
+from blockmatch.util.mapping import SampleMapping
 
 LIMITED_RANGE, FULL_RANGE = 1, 2
 UNSPECIFIED = 2
@@ -88,6 +89,15 @@ class View:
         return line
 
 
+class Form(NamedTuple):
+    """How a frame's levels become the source's own samples again."""
+
+    axes: str  # of one frame: Y and X, S for colour, C for other channels, and 1 for a length of one
+    dtype: np.dtype
+    mapping: SampleMapping | None = None
+    channel: int = 0  # the frame's place among its extras
+
+
 class Picture(Protocol):
     """The stored pixels behind a frame. Everything it returns is upright and C-contiguous."""
 
@@ -113,6 +123,10 @@ class Frame:
     known: np.ndarray | None = field(default=None, repr=False)  # likewise: false where the source has NaN
     view: View | None = field(default=None, repr=False)  # None without crop, resize, every or mask
     every: int = 1  # by how much `index` grows from one frame to the next, unless frames are lost
+    # These are for writing the frame out again, and come only from `open_clip(keeps_all=True)`.
+    extras: tuple["Frame", ...] = field(default=(), repr=False)  # the other channels, or alpha, each as grey
+    form: Form | None = field(default=None, repr=False)  # None for decoded video
+    stored: np.ndarray | None = field(default=None, repr=False)  # the samples before any mapping
 
     @classmethod
     def from_array(
@@ -127,6 +141,11 @@ class Frame:
     def digest(self) -> int:
         """The CRC-32 of the luma, by which saved motion knows its own frames."""
         return zlib.crc32(self.luma.data)
+
+    @property
+    def is_rgb(self) -> bool:
+        """Whether it is stored as red, green and blue, from which the luma is derived."""
+        return isinstance(self.picture, ArrayPicture) and self.picture.samples.ndim == 3
 
     @property
     def reading(self) -> dict[str, Any]:
@@ -164,6 +183,8 @@ class StoredFrame:
     duration: float
     samples: ArrayLike
     stated_depth: int | None = None
+    extras: tuple[np.ndarray, ...] = ()  # the channels that were not chosen
+    axes: str = ""  # as for `Form`, where the shape of `samples` does not say
 
 
 class ConvertedPicture:

@@ -1,6 +1,7 @@
 """The part of a clip that is read: `crop`, `resize`, `every` and `mask`."""
 
 import hashlib
+import math
 import os
 import re
 from collections.abc import Mapping
@@ -35,6 +36,9 @@ class Viewer:
         self.mask = None if mask is None else read_mask(mask)
         self._views: dict[tuple[int, ...], View] = {}
 
+    def takes(self, frame: Frame | StoredFrame) -> bool:
+        return frame.index % self.every == 0
+
     def apply(self, frame: Frame) -> Frame:
         if self._crop is None and self._resize is None and self.every == 1 and self.mask is None:
             return frame
@@ -45,7 +49,7 @@ class Viewer:
             frame = _reframed(frame, view)
         return replace(
             frame, duration=frame.duration * self.every, mask=both(view.mask, frame.mask), view=view,
-            every=frame.every * self.every,
+            every=math.lcm(frame.every, self.every),
         )  # fmt: skip
 
     def _view_of(self, height: int, width: int) -> View:
@@ -159,8 +163,12 @@ def _reframed(frame: Frame, view: View) -> Frame:
         picture, luma = _ViewedPicture(frame.picture, view), samples_in(view, frame.luma)
     keeps_fields = view.box.y % 2 == 0 and view.box.height == view.shape[0]
     mask, known = (None if each is None else _mask_in(view, each) for each in (frame.mask, frame.known))
+    x, y, width, height = view.box
+    is_exact = frame.stored is not None and (height, width) == view.shape
     return replace(
         frame,
+        extras=tuple(_reframed(extra, view) for extra in frame.extras),
+        stored=np.asarray(frame.stored)[y : y + height, x : x + width] if is_exact else None,
         luma=luma,
         picture=picture,
         mask=mask,

@@ -41,7 +41,7 @@ class ClipJob:
         self.error: str | None = None  # why the whole clip failed
         self.failed: dict[Settings, str] = {}
         # From frame 0, since reaching the range may take much decoding.
-        with open_clip(source, **{**reading, "frames": None}) as clip:
+        with open_clip(source, **dict[str, Any](reading, frames=None)) as clip:
             self.origin, self.paths = Origin(source, clip, reading), clip.paths
             self.origin.require_reopening()
             frame, count = next(clip), clip.frame_count and clip.frame_count * clip.every

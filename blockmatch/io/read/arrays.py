@@ -52,11 +52,14 @@ class ArrayReader(Reader):
 
     def frames(self, start: int, stop: int) -> Iterator[StoredFrame]:
         for index in self.wanted(start, min(stop, self.frame_count)):
-            first, *rest = self.layout.key(index)
-            # Some arrays can be indexed only along their first axis.
-            is_plain = self.layout.axes.count("Q") == 1
-            samples = np.asarray(self._stack[first])[*rest] if is_plain else self._stack[first, *rest]
-            yield StoredFrame(index, *self.times(index), samples)
+            samples, *extras = (self._read(index, each) for each in (None, *self.layout.extras))
+            yield StoredFrame(index, *self.times(index), samples, None, tuple(extras), self.layout.frame_axes)
+
+    def _read(self, index: int, channel: int | None) -> np.ndarray:
+        first, *rest = self.layout.on_channel(channel).key(index)
+        # Some arrays can be indexed only along their first axis.
+        is_plain = self.layout.axes.count("Q") == 1
+        return np.asarray(self._stack[first])[*rest] if is_plain else self._stack[first, *rest]
 
 
 class NpyReader(Stack):
@@ -82,13 +85,18 @@ class NpyReader(Stack):
         if self.frame_count < (self.stated_count if self._fortran_order else 1):
             raise InputError("is cut short, and holds no whole frame")
 
-    def read(self, index: int) -> np.ndarray:
+    @property
+    def frame_axes(self) -> str:
+        return self.layout.frame_axes
+
+    def read(self, index: int, channel: int | None = None) -> np.ndarray:
         order: Any = "F" if self._fortran_order else "C"
         shape = tuple(
             self.frame_count if at == self.layout.time_axis else size for at, size in enumerate(self._shape)
         )
         # Mapped afresh each time: the pages of one lasting map would pile up in memory.
-        return np.memmap(self._path, self._dtype, "r", self._offset, shape, order)[self.layout.key(index)]
+        stack = np.memmap(self._path, self._dtype, "r", self._offset, shape, order)
+        return stack[self.layout.on_channel(channel).key(index)]
 
 
 class IterableReader(Reader):

@@ -4,7 +4,8 @@ Axes have tifffile's letters: T time, Z plane, C channel, R stage position, Y an
 colour pixel, and Q or I for an axis that the file does not name.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 from blockmatch.errors import InputError, SettingsError
@@ -28,6 +29,7 @@ class Selection(NamedTuple):
     channel: int | None = None
     series: int | str | None = None
     plane: int | None = None
+    keeps_all: bool = False  # whether the channels that are not chosen come too
 
     def check(self, option: str, count: int) -> None:
         """Refuse a choice that is not among the `count` there are."""
@@ -50,6 +52,8 @@ class Layout:
     shape: tuple[int, ...]
     time_axis: int | None  # None for a single picture
     chosen: tuple[int | None, ...]  # the place on each axis; None for time and for the picture's own
+    channel_axis: int | None = None
+    extras: tuple[int, ...] = ()  # the other channels to read
 
     @classmethod
     def choose(cls, axes: str, shape: tuple[int, ...], selection: Selection) -> "Layout":
@@ -63,7 +67,7 @@ class Layout:
         options = _options_by_axis(axes, [at for at in free if at != time_axis], selection)
         if selection.channel is not None and "channel" not in options.values() and "S" in axes:
             options[axes.index("S")] = "channel"
-        for option in set(Selection._fields) - set(options.values()):
+        for option in set(_NOUNS) - set(options.values()):
             selection.check(option, 1)
         for at, option in options.items():
             selection.check(option, shape[at])
@@ -71,7 +75,26 @@ class Layout:
             chosen[at] = place if isinstance(place, int) else None
         if unchosen := {at: option for at, option in options.items() if chosen[at] is None}:
             raise ChoiceError(_what_to_choose(axes, shape, time_axis, unchosen), time_axis is not None)
-        return cls(axes, shape, time_axis, tuple(chosen))
+        channel_axis = next((at for at, option in options.items() if option == "channel"), None)
+        count = shape[channel_axis] if channel_axis is not None and selection.keeps_all else 0
+        extras = tuple(each for each in range(count) if each != selection.channel)
+        return cls(axes, shape, time_axis, tuple(chosen), channel_axis, extras)
+
+    def on_channel(self, channel: int | None) -> "Layout":
+        """The same cut through another channel. None stands for the chosen one."""
+        if channel is None:
+            return self
+        chosen = (channel if at == self.channel_axis else place for at, place in enumerate(self.chosen))
+        return replace(self, chosen=tuple(chosen))
+
+    @cached_property
+    def frame_axes(self) -> str:
+        """What is left of the axes in one frame with all of its channels, as `Form` names them."""
+        return "".join(
+            axis if axis in "YX" else "1" if size == 1 else "S" if axis == "S" else "C"
+            for at, (axis, size) in enumerate(zip(self.axes, self.shape, strict=True))
+            if at != self.time_axis and (size == 1 or axis in "YXS" or at == self.channel_axis)
+        )
 
     @property
     def frame_count(self) -> int:

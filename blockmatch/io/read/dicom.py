@@ -99,8 +99,8 @@ class DicomReader(Stack):
         steps = np.atleast_1d(np.array(header.get("FrameTimeVector") or [], float))
         self.set_timing(interval, list(itertools.accumulate((steps / 1000).tolist())))
 
-    def read(self, index: int) -> np.ndarray:
-        time, plane, *_, colour = self.layout.key(index)
+    def read(self, index: int, channel: int | None = None) -> np.ndarray:
+        time, plane, *_, colour = self.layout.on_channel(channel).key(index)
         with _quietly():
             picture = self._coloured(self._decode(int(self._numbers[time, plane])))
         return picture[..., colour] if picture.ndim == 3 else picture

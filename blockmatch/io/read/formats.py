@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from blockmatch.errors import InputError, SettingsError
-from blockmatch.io.frame import ArrayPicture, Frame, StoredFrame
+from blockmatch.io.frame import ArrayPicture, Form, Frame, StoredFrame
 from blockmatch.io.read.arrays import NpyReader
 from blockmatch.io.read.axes import Selection
 from blockmatch.io.read.reader import Reader
@@ -82,22 +84,31 @@ def selected_frames(
     selection.check("plane", 1)
     if (channel := selection.channel) is None:
         return frames
-    return (_colour_channel(frame, channel) for frame in frames)
+    return (_colour_channel(frame, channel, selection.keeps_all) for frame in frames)
 
 
-def _colour_channel(frame: Frame | StoredFrame, channel: int) -> Frame | StoredFrame:
+def _colour_channel(frame: Frame | StoredFrame, channel: int, keeps_all: bool) -> Frame | StoredFrame:
     if isinstance(frame, StoredFrame):
-        samples = as_picture(frame.samples)
+        as_picture(frame.samples)
+        samples = np.atleast_3d(frame.samples)
     elif isinstance(frame.picture, ArrayPicture):
-        samples = frame.picture.samples
+        samples = np.atleast_3d(frame.picture.samples)
     elif frame.picture.chroma():
         raise SettingsError("is stored as luma and chroma, so it has no channels to choose from")
     else:
-        samples = frame.luma
-    Selection(channel).check("channel", 3 if samples.ndim == 3 else 1)
-    if samples.ndim == 2:
+        samples = frame.luma[..., None]
+    Selection(channel).check("channel", count := samples.shape[2])
+    if count == 1:
         return frame
+    extras = tuple(samples[..., each] for each in range(count) if each != channel and keeps_all)
     if isinstance(frame, StoredFrame):
-        return replace(frame, samples=samples[..., channel])
-    grey = samples[..., channel].copy()
-    return replace(frame, luma=grey, picture=ArrayPicture(grey, frame.bit_depth))
+        return replace(frame, samples=samples[..., channel], extras=extras, axes="YXS")
+    grey, *others = (
+        replace(frame, luma=each, picture=ArrayPicture(each, frame.bit_depth))
+        for each in (plane.copy() for plane in (samples[..., channel], *extras))
+    )
+    return (
+        replace(grey, extras=tuple(others), form=Form("YXS", samples.dtype, None, channel))
+        if others
+        else grey
+    )

@@ -4,12 +4,13 @@ import time
 from collections.abc import Callable, Hashable
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from blockmatch.errors import InputError
-from blockmatch.io.frame import ArrayPicture, Frame, StoredFrame
+from blockmatch.io.frame import ArrayPicture, Form, Frame, StoredFrame
 from blockmatch.io.read.axes import Selection
 from blockmatch.io.read.formats import selected_frames
 from blockmatch.io.read.reader import NO_END, Reader
@@ -24,27 +25,38 @@ _scanned: dict[Hashable, SampleRange | None] = {}
 
 
 def scan_range(
-    open_reader: Callable[[], Reader], selection: Selection, files: list[Path]
+    open_reader: Callable[[], Reader], selection: Selection, files: list[Path], extra: int | None = None
 ) -> SampleRange | None:
     """Read a whole clip for its range. Jobs open a file once per range of frames, so slow scans are kept."""
     stats = ((file.absolute(), file.stat()) for file in files if file.exists())
-    key = (selection, *((file, stat.st_size, stat.st_mtime_ns) for file, stat in stats))
+    key = (selection, extra, *((file, stat.st_size, stat.st_mtime_ns) for file, stat in stats))
     if key in _scanned:
         return _scanned[key]
     started = time.monotonic()
     with closing(open_reader()) as reader:
         frames = selected_frames(reader, selection, 0, NO_END)
-        found = range_of(as_picture(frame.samples) for frame in frames if isinstance(frame, StoredFrame))
+        stored = (frame for frame in frames if isinstance(frame, StoredFrame))
+        found = range_of(
+            as_picture(each.samples if extra is None else _extras_of(each)[extra]) for each in stored
+        )
     if files and time.monotonic() - started > _SLOW_SCAN:
         _scanned[key] = found
     return found
 
 
-class Levels:
-    """`scan` gives the range of the whole clip. It is None for frames that come only once."""
+def _extras_of(stored: StoredFrame) -> tuple[np.ndarray, ...]:
+    has_alpha = np.shape(stored.samples)[2:] == (4,)
+    return (np.asarray(stored.samples)[..., 3],) if has_alpha else stored.extras
 
-    def __init__(self, bit_depth: int | None, scan: Callable[[], SampleRange | None] | None) -> None:
-        self._bit_depth = bit_depth
+
+class Levels:
+    """`scan` gives the range of the whole clip, or of an extra. It is None for frames that come once."""
+
+    def __init__(
+        self, bit_depth: int | None, scan: Callable[..., SampleRange | None] | None, selection: Selection
+    ) -> None:
+        self._bit_depth, self._selection = bit_depth, selection
+        self._of_extras: dict[int, Levels] = {}
         self._scan = scan
         self._unmapped: np.ndarray | None = None
         self.mapping: SampleMapping | None = None
@@ -77,7 +89,24 @@ class Levels:
             samples, known = without_nan(samples, self.mapping.offset)
             samples = self.mapping.apply(samples)
         frame = Frame.from_array(samples, stored.index, stored.time, stored.duration, depth)
-        return frame if known is None else replace(frame, mask=known, known=known)
+        if known is not None:
+            frame = replace(frame, mask=known, known=known)
+        return self._with_all(frame, stored) if self._selection.keeps_all else frame
+
+    def _with_all(self, frame: Frame, stored: StoredFrame) -> Frame:
+        """Each extra has a mapping of its own, since channels may differ in their units."""
+        extras = []
+        for number, samples in enumerate(_extras_of(stored)):
+            if number not in self._of_extras:
+                scan = self._scan and partial(self._scan, number)
+                self._of_extras[number] = Levels(frame.bit_depth, scan, self._selection)
+            extras.append(self._of_extras[number].frame_of(replace(stored, samples=samples, extras=())))
+        picture, shape = as_picture(stored.samples), np.shape(stored.samples)
+        axes = stored.axes or ("YX1" if shape[2:] == (1,) else "YXS"[: len(shape)])
+        form = Form(axes, picture.dtype.newbyteorder("="), self.mapping, self._selection.channel or 0)
+        return replace(
+            frame, extras=tuple(extras), form=form, stored=picture.copy() if self.mapping else None
+        )
 
     def notes(self) -> list[str]:
         return sample_notes(self.mapping, None if self._bit_depth else self.largest_sample)

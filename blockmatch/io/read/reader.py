@@ -5,11 +5,21 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
+from typing import NamedTuple
 
 from blockmatch.io.frame import Frame, StoredFrame
 
 DEFAULT_RATE = Fraction(25)  # for inputs that carry no times
 NO_END = sys.maxsize
+
+
+class Recording(NamedTuple):
+    """What a video file holds besides its frames."""
+
+    path: Path
+    start: float  # the file's own time for frame 0, to which its sound is tied
+    mastering_display: bytes = b""  # HDR's static metadata, as FFmpeg's structures
+    light_level: bytes = b""
 
 
 class Reader(ABC):
@@ -19,6 +29,7 @@ class Reader(ABC):
     frame_count: int | None = None  # of the whole clip; from headers, so it may be an estimate
     takes_selection = False  # whether it picks the channel, series and plane itself
     other_files: tuple[Path, ...] = ()  # those that the opened file leads to
+    recording: Recording | None = None
     every = 1  # only frames whose numbers are multiples of this are wanted; others may be left out
     cancelled = False  # set from another thread, to end a long search for the next frame
 

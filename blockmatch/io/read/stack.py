@@ -9,6 +9,7 @@ import numpy as np
 
 from blockmatch.errors import BlockmatchError
 from blockmatch.io.frame import StoredFrame
+from blockmatch.io.read.axes import Layout
 from blockmatch.io.read.reader import Reader, cause_of, list_some
 
 
@@ -18,6 +19,7 @@ class Stack(Reader):
     takes_selection = True
     frame_count: int  # those that are there; `stated_count` is more if the end is missing
     stated_count: int
+    layout: Layout
     stated_depth: int | None = None
     ends_early = False  # by a number of frames that no header gives
     frame_times: Sequence[float] = ()  # if each frame has its own
@@ -28,7 +30,7 @@ class Stack(Reader):
         self._notes: list[str] = []
 
     @abstractmethod
-    def read(self, index: int) -> np.ndarray:
+    def read(self, index: int, channel: int | None = None) -> np.ndarray:
         """Return an upright (H, W) or (H, W, C) picture. Any foreign exception means that it is lost."""
 
     def frames(self, start: int, stop: int) -> Iterator[StoredFrame]:
@@ -36,19 +38,26 @@ class Stack(Reader):
             if self.cancelled:
                 return
             try:
-                samples = self.read(index)
+                samples, *extras = (self.read(index, each) for each in (None, *self.layout.extras))
             except BlockmatchError:
                 raise
             except Exception as error:  # each codec has its own exceptions
                 self._lost.append(f"{index} ({cause_of(error)})")
                 continue
-            yield StoredFrame(index, *self.times(index), samples, self._credible_depth)
+            yield StoredFrame(
+                index, *self.times(index), samples, self._credible_depth, tuple(extras), self.frame_axes
+            )
         if self.frame_count < min(stop, total := self.stated_count):
             self._endings.append(
                 f"is cut short: {total - self.frame_count} of its {total} frames are missing"
             )
         elif self.ends_early and stop > self.frame_count:
             self._endings.append(f"is cut short; anything after frame {self.frame_count - 1} is lost")
+
+    @property
+    def frame_axes(self) -> str:
+        """Only the place of the channels, since a file's colour and axes of length one are its format's."""
+        return self.layout.frame_axes.replace("1", "") if self.layout.extras else ""
 
     @cached_property
     def _credible_depth(self) -> int | None:

@@ -94,6 +94,7 @@ class TiffReader(Stack):
         *self._starts, self.stated_count = itertools.accumulate(counts, initial=0)
         self.frame_count = self._starts[-1] + self.parts[-1].frames_present()
         series, layout = self.parts[0]
+        self.layout = layout
         self.ends_early = (series.kind == "plain" or len(self.parts) > 1) and has_dangling_page(tiff)
         first = tiff.pages.first
         if self.ends_early and not first.description and count_tags(tiff, first) > len(first.tags):
@@ -113,9 +114,9 @@ class TiffReader(Stack):
             files = {page.parent.filehandle.path for each in tiff.series for page in each if page}
             self.other_files = tuple(map(Path, sorted(files)))
 
-    def read(self, index: int) -> np.ndarray:
+    def read(self, index: int, channel: int | None = None) -> np.ndarray:
         at = bisect.bisect_right(self._starts, index) - 1
-        part = self.parts[at]
+        part = Part(self.parts[at].series, self.parts[at].layout.on_channel(channel))
         page = part.series.keyframe
         picture = _as_grey_or_rgb(part.read(index - self._starts[at]), page, page.is_imagej or page.is_ome)
         return _ORIENTATIONS.get(page.tags.valueof("Orientation"), Orientation()).apply(picture)
@@ -152,7 +153,7 @@ def _as_grey_or_rgb(picture: np.ndarray, page: Any, is_measurement: bool) -> np.
         if model == PHOTOMETRIC.RGB or (
             model == PHOTOMETRIC.YCBCR and page.compression in _JPEG_COMPRESSIONS
         ):
-            return picture[..., :3]
+            return picture[..., :4]
         picture = picture[..., 0]  # grey before alpha, or lightness before colour
     if model == PHOTOMETRIC.PALETTE and not is_measurement and page.colormap is not None:
         colours = page.colormap.T

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, BinaryIO, NamedTuple, Self
 
 import av
 import numpy as np
@@ -15,6 +15,7 @@ from blockmatch.errors import InputError
 from blockmatch.io.frame import Colour, Frame
 from blockmatch.io.read.ffmpeg.pixels import plane_view
 from blockmatch.io.read.reader import cause_of
+from blockmatch.io.write.sound import Sound
 
 # Fixed, because the encoded bytes depend on it.
 _THREADS = 4
@@ -51,14 +52,20 @@ class Encoding(NamedTuple):
     longest: int = 2**40  # and at most
 
 
+_FINE_TICK = Fraction(1, 360_000)  # divides a millisecond, and a frame at every broadcast and film rate
+# Without B-frames the file needs no edit list, which some players ignore.
+_X264 = {"preset": "veryfast", "crf": "18", "bf": "0"}
+MP4 = Encoding("mp4", "libx264", _FINE_TICK, _X264, {"movflags": "+faststart"}, longest=2**31 - 2)
+LOSSLESS = {
+    # "Unofficial" admits more than 8 bits.
+    ".y4m": Encoding("yuv4mpegpipe", "rawvideo", None, container_options={"strict": "unofficial"}),
+    ".mkv": Encoding("matroska", "ffv1", Fraction(1, 1000)),
+}
+
+
 def planar_frame(planes: Sequence[np.ndarray], bit_depth: int, colour: Colour) -> av.VideoFrame:
     """Wrap (Y,) or (Y, U, V) without changing a sample. Rare subsamplings are repeated to 4:4:4."""
-    if bit_depth not in _DEPTHS:
-        raise InputError(
-            f"video files cannot hold {bit_depth}-bit samples; use a bit depth of {bit_depth + 1}"
-        )
-    luma, *chroma = planes
-    (height, width), layout = luma.shape, "gray"
+    (luma, *chroma), layout = planes, "gray"
     if chroma:
         down, across = (round(whole / part) for whole, part in zip(luma.shape, chroma[0].shape, strict=True))
         layout = f"yuv{_SUBSAMPLING.get((down, across), '444')}p"
@@ -67,8 +74,24 @@ def planar_frame(planes: Sequence[np.ndarray], bit_depth: int, colour: Colour) -
                 np.arange(n) * part // n for n, part in zip(luma.shape, chroma[0].shape, strict=True)
             )
             chroma = [plane[np.ix_(rows, cols)] for plane in chroma]
+    return _filled_frame(layout, (luma, *chroma), bit_depth, colour)
+
+
+def rgb_frame(planes: Sequence[np.ndarray], bit_depth: int, colour: Colour) -> av.VideoFrame:
+    """Wrap (R, G, B) in a format that FFV1 takes."""
+    red, green, blue = planes
+    frame = _filled_frame("gbrp", (green, blue, red), bit_depth, colour)
+    return frame if bit_depth > 8 else frame.reformat(format="bgr0", threads=1)
+
+
+def _filled_frame(layout: str, planes: Sequence[np.ndarray], bit_depth: int, colour: Colour) -> av.VideoFrame:
+    if bit_depth not in _DEPTHS:
+        raise InputError(
+            f"video files cannot hold {bit_depth}-bit samples; use a bit depth of {bit_depth + 1}"
+        )
+    height, width = planes[0].shape
     frame = av.VideoFrame(width, height, layout + (f"{bit_depth}le" if bit_depth > 8 else ""))
-    for plane, samples in zip(frame.planes, (luma, *chroma), strict=True):
+    for plane, samples in zip(frame.planes, planes, strict=True):
         plane_view(plane, samples.dtype)[:] = samples
     tag_colour(frame, colour)
     return frame
@@ -81,9 +104,14 @@ def tag_colour(tagged: Any, colour: Colour) -> None:
 
 
 class Encoder:
-    """One video stream, which takes its size, format and tags from its first frame, and starts at time 0."""
+    """One video stream, which takes its size, format and tags from its first frame, and starts at time 0.
 
-    def __init__(self, path: Path, encoding: Encoding, rate: Fraction) -> None:
+    Only Y4M can go to an open file. `sound` is copied for as long as the frames last.
+    """
+
+    def __init__(
+        self, path: Path | BinaryIO, encoding: Encoding, rate: Fraction, sound: Sound | None = None
+    ) -> None:
         self._path, self._encoding, self._rate = path, encoding, _storable(rate)
         self._tick = self._muxer_tick = _tick_for(encoding, self._rate)
         options = {"fflags": "+bitexact", **encoding.container_options}
@@ -92,7 +120,13 @@ class Encoder:
         elif encoding.tick and self._tick != encoding.tick:
             # FFmpeg writes Matroska only in milliseconds, so the header is corrected afterwards.
             self._muxer_tick, options["write_crc32"] = encoding.tick, "0"
-        self._container = av.open(f"file:{path}", "w", encoding.container, container_options=options)
+        self._sound = sound
+        self._container = av.open(
+            f"file:{path}" if isinstance(path, Path) else path,
+            "w",
+            encoding.container,
+            container_options=options,
+        )
         self._stream: Any = None
         self._origin, self._earliest, self._latest, self._end = 0.0, 0, 0, 0
         self._durations: dict[int, int] = {}  # by timestamp, for the frames still inside the encoder
@@ -105,8 +139,10 @@ class Encoder:
             if kind is None and self._stream is not None:
                 with _as_os_error():
                     self._encode(None)
+                    if self._sound:
+                        self._sound.finish(float(self._end * self._tick))
                     self._container.close()
-                if self._tick != self._muxer_tick:
+                if self._tick != self._muxer_tick and isinstance(self._path, Path):
                     _set_matroska_tick(self._path, self._tick, self._end)
         finally:
             with contextlib.suppress(av.FFmpegError):  # the first failure is the one to report
@@ -145,12 +181,25 @@ class Encoder:
         codec.time_base = self._stream.time_base = self._muxer_tick
         codec.sample_aspect_ratio = _storable(stamp.sample_aspect)
         codec.thread_type, codec.thread_count = "AUTO", _THREADS
+        if self._encoding.codec == "libx265":
+            codec.codec_tag = "hvc1"  # Apple's players take no other
         tag_colour(codec, stamp.colour)
+        if self._sound:
+            self._sound.add_to(self._container, stamp.time)
 
     def _encode(self, frame: av.VideoFrame | None) -> None:
         for packet in self._stream.encode(frame):
             packet.duration = self._durations.pop(packet.pts, 0)
+            if self._sound:
+                self._sound.copy_until(float(packet.pts * packet.time_base))
             self._container.mux(packet)
+
+
+def can_hold_sound(encoding: Encoding, rate: Fraction) -> bool:
+    """Y4M cannot, and nor can Matroska whose ticks are relabelled."""
+    return encoding.tick is not None and (
+        encoding.container != "matroska" or _tick_for(encoding, rate) == encoding.tick
+    )
 
 
 def _storable(ratio: Fraction) -> Fraction:

@@ -5,6 +5,7 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from pathlib import Path
+from typing import Protocol
 
 import av
 import cv2
@@ -12,31 +13,64 @@ import numpy as np
 from av.video.reformatter import Colorspace, Interpolation, VideoReformatter
 
 from blockmatch.errors import LimitError, OutputError, SettingsError
-from blockmatch.io.frame import FULL_RANGE, LIMITED_RANGE, Colour, Frame, Orientation
+from blockmatch.io.frame import FULL_RANGE, LIMITED_RANGE, Colour, Orientation
 from blockmatch.io.read.ffmpeg.pixels import MATRICES, FrameMaker
-from blockmatch.io.write.encoder import Encoder, Encoding, Stamp, planar_frame, tag_colour
+from blockmatch.io.write.encoder import MP4, Encoder, Encoding, Stamp, planar_frame, tag_colour
 from blockmatch.io.write.output_sets import FrameFiles, Target
 from blockmatch.pictures.stills import png_bytes, resized
 
 _LONGEST_SIDE = 16384
-_FINE_TICK = Fraction(1, 360_000)  # divides a millisecond, and a frame at every broadcast and film rate
-# Without B-frames the file needs no edit list, which some players ignore.
-_X264 = {"preset": "veryfast", "crf": "18", "bf": "0"}
-_MP4 = Encoding("mp4", "libx264", _FINE_TICK, _X264, {"movflags": "+faststart"}, longest=2**31 - 2)
 _ENCODINGS = {
-    ".mp4": _MP4,
-    ".mov": _MP4._replace(container="mov"),
-    ".mkv": Encoding("matroska", "libx264", Fraction(1, 1000), _X264),
+    ".mp4": MP4,
+    ".mov": MP4._replace(container="mov"),
+    ".mkv": Encoding("matroska", "libx264", Fraction(1, 1000), MP4.options),
     # Browsers show a frame that is shorter than two hundredths of a second for a whole tenth.
     ".gif": Encoding("gif", "gif", Fraction(1, 100), {"gifflags": "0"}, shortest=2, longest=0xFFFF),
 }
 
 
-def rgb_of_planes(planes: Sequence[np.ndarray], like: Frame) -> np.ndarray:
-    """Show planes that are laid out as `like.planes()`, just as `like.rgb()` shows those."""
+class Tagged(Protocol):
+    @property
+    def bit_depth(self) -> int: ...
+    @property
+    def colour(self) -> Colour: ...
+
+
+def rgb_of_planes(planes: Sequence[np.ndarray], like: Tagged) -> np.ndarray:
+    """Show planes that are laid out as `Frame.planes()`, just as `Frame.rgb()` shows those."""
     bytes_ = [(plane >> (like.bit_depth - 8)).astype(np.uint8) for plane in planes]
-    maker = FrameMaker(Orientation(), like.sample_aspect, None)
-    return maker.make(planar_frame(bytes_, 8, like.colour), like.index, like.time, like.duration).rgb()
+    return (
+        FrameMaker(Orientation(), Fraction(1), None).make(planar_frame(bytes_, 8, like.colour), 0, 0, 0).rgb()
+    )
+
+
+def watchable_frame(
+    reformatter: VideoReformatter, rgb: av.VideoFrame, colour: Colour, pixel_format: str = "yuv420p"
+) -> av.VideoFrame:
+    """RGB as 4:2:0, the one layout that every player takes."""
+    frame = reformatter.reformat(
+        rgb,
+        format=pixel_format,
+        dst_colorspace=MATRICES.get(colour.matrix, Colorspace.ITU601),
+        src_color_range=FULL_RANGE,
+        dst_color_range=colour.range,
+        interpolation=Interpolation.BILINEAR | Interpolation.ACCURATE_RND,
+        threads=1,
+    )
+    tag_colour(frame, colour)
+    return frame
+
+
+def with_even_sides(picture: np.ndarray) -> np.ndarray:
+    """As H.264 and HEVC need them: the last row or column is repeated."""
+    height, width = picture.shape[:2]
+    if max(height, width) > _LONGEST_SIDE:
+        raise LimitError(
+            f"H.264 allows {_LONGEST_SIDE} pixels a side, not {width}x{height}; write PNGs instead"
+        )
+    if height % 2 or width % 2:
+        return cv2.copyMakeBorder(picture, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
+    return np.ascontiguousarray(picture)
 
 
 def _with_square_pixels(picture: np.ndarray, aspect: Fraction) -> np.ndarray:
@@ -108,25 +142,5 @@ class PictureWriter(contextlib.ExitStack):
             self._write(_palette_frame(picture), stamp._replace(colour=Colour(FULL_RANGE, 0)))
         else:
             colour = dataclasses.replace(colour, range=LIMITED_RANGE, siting=0)
-            self._write(self._yuv_frame(picture, colour), stamp._replace(colour=colour))
-
-    def _yuv_frame(self, picture: np.ndarray, colour: Colour) -> av.VideoFrame:
-        """8-bit 4:2:0, the one layout that every player takes. It needs even sides."""
-        height, width = picture.shape[:2]
-        if max(height, width) > _LONGEST_SIDE:
-            raise LimitError(
-                f"H.264 allows {_LONGEST_SIDE} pixels a side, not {width}x{height}; write PNGs instead"
-            )
-        if height % 2 or width % 2:
-            picture = cv2.copyMakeBorder(picture, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
-        frame = self._reformatter.reformat(
-            av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(picture), format="rgb24"),
-            format="yuv420p",
-            dst_colorspace=MATRICES.get(colour.matrix, Colorspace.ITU601),
-            src_color_range=FULL_RANGE,
-            dst_color_range=LIMITED_RANGE,
-            interpolation=Interpolation.BILINEAR | Interpolation.ACCURATE_RND,
-            threads=1,
-        )
-        tag_colour(frame, colour)
-        return frame
+            rgb = av.VideoFrame.from_numpy_buffer(with_even_sides(picture), format="rgb24")
+            self._write(watchable_frame(self._reformatter, rgb, colour), stamp._replace(colour=colour))

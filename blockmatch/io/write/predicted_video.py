@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Sequence
-from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -10,17 +9,12 @@ import numpy as np
 from blockmatch.errors import SettingsError
 from blockmatch.io.clip import Clip
 from blockmatch.io.frame import Frame
-from blockmatch.io.write.encoder import Encoder, Encoding, Stamp, planar_frame
+from blockmatch.io.write.encoder import LOSSLESS, Encoder, Stamp, planar_frame
 from blockmatch.io.write.output_sets import SegmentFiles, target_for
 from blockmatch.io.write.picture_writers import PictureWriter, rgb_of_planes
 from blockmatch.io.write.run_record import RunIdentity
 from blockmatch.io.write.safe_write import PathLike
 
-_LOSSLESS = {
-    # "Unofficial" admits more than 8 bits.
-    ".y4m": Encoding("yuv4mpegpipe", "rawvideo", None, container_options={"strict": "unofficial"}),
-    ".mkv": Encoding("matroska", "ffv1", Fraction(1, 1000)),
-}
 _FOR_WATCHING = (".mp4", ".mov", ".gif", ".png")
 
 
@@ -37,12 +31,12 @@ class PredictedVideo(contextlib.ExitStack):
         super().__init__()
         target = target_for(path, overwrite, clip.paths)._replace(run=run)
         self._suffix, self._rate = target.path.suffix.lower(), clip.rate
-        if self._suffix not in (*_LOSSLESS, *_FOR_WATCHING):
+        if self._suffix not in (*LOSSLESS, *_FOR_WATCHING):
             raise SettingsError(
-                f"cannot write video to {target.path}; end it in {' or '.join(_LOSSLESS)} (lossless), "
+                f"cannot write video to {target.path}; end it in {' or '.join(LOSSLESS)} (lossless), "
                 f"or in {', '.join(_FOR_WATCHING)}"
             )
-        self._output = SegmentFiles(target) if self._suffix in _LOSSLESS else PictureWriter(target, clip.rate)
+        self._output = SegmentFiles(target) if self._suffix in LOSSLESS else PictureWriter(target, clip.rate)
         self._segment = contextlib.ExitStack()
         self._layout: tuple[int, int, str] | None = None
 
@@ -58,11 +52,14 @@ class PredictedVideo(contextlib.ExitStack):
     def write(self, frame: Frame, planes: Sequence[np.ndarray] | None = None) -> None:
         """Add a prediction that is laid out like `frame.planes()`, or else the frame itself."""
         if isinstance(self._output, PictureWriter):
-            self._output.write(rgb_of_planes(planes, frame) if planes else frame.rgb(), Stamp.of(frame))
+            self._output.write(
+                rgb_of_planes(planes, frame) if planes else frame.rgb(),
+                Stamp.of(frame),
+            )
             return
         picture = planar_frame(planes or frame.planes(), frame.bit_depth, frame.colour)
         if (layout := (picture.width, picture.height, picture.format.name)) != self._layout:
             self._segment.close()
-            encoder = Encoder(self._output.add(), _LOSSLESS[self._suffix], self._rate)
+            encoder = Encoder(self._output.add(), LOSSLESS[self._suffix], self._rate)
             self._encoder, self._layout = self._segment.enter_context(encoder), layout
         self._encoder.write(picture, Stamp.of(frame))

@@ -147,12 +147,12 @@ def _move(temporary: Path, destination: Path) -> None:
 
 
 @contextmanager
-def as_output_error(target: Path) -> Iterator[None]:
+def as_output_error(target: PathLike) -> Iterator[None]:
     try:
         yield
     except BlockmatchError:
         raise
     except OSError as error:
-        no_folder = isinstance(error, FileNotFoundError) and not target.parent.is_dir()
-        cause = f"there is no folder {target.parent}" if no_folder else error.strerror or error
+        no_folder = isinstance(error, FileNotFoundError) and not Path(target).parent.is_dir()
+        cause = f"there is no folder {Path(target).parent}" if no_folder else error.strerror or error
         raise OutputError(f"cannot write {target}: {cause}") from error

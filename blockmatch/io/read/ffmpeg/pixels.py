@@ -175,16 +175,7 @@ class _DecodedPicture:
             levels = _plane(self.decoded, 0, self.layout) / np.float32(1 << (self.layout.bits - 8))
             stretched = np.rint((levels - 16) * (255 / 219)).clip(0, 255)
             return ArrayPicture(self.orientation.apply(stretched), 8).rgb()
-        converted = VideoReformatter().reformat(
-            self.decoded,
-            format="rgb24",
-            src_colorspace=MATRICES.get(self.colour.matrix, Colorspace.ITU601),
-            src_color_range=self.colour.range,
-            dst_color_range=FULL_RANGE,
-            interpolation=_DISPLAY,
-            threads=1,
-        )
-        return np.ascontiguousarray(self.orientation.apply(converted.to_ndarray()))
+        return np.ascontiguousarray(self.orientation.apply(rgb_of(self.decoded, self.colour)))
 
     def chroma(self) -> tuple[np.ndarray, ...]:
         if self.layout.model == "grey":
@@ -201,6 +192,22 @@ class _DecodedPicture:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ConvertedPicture, (self.rgb(), self.chroma())  # FFmpeg's frames do not pickle
+
+
+def rgb_of(planar: av.VideoFrame, colour: Colour, pixel_format: str = "rgb24") -> np.ndarray:
+    return (
+        VideoReformatter()
+        .reformat(
+            planar,
+            format=pixel_format,
+            src_colorspace=MATRICES.get(colour.matrix, Colorspace.ITU601),
+            src_color_range=colour.range,
+            dst_color_range=FULL_RANGE,
+            interpolation=_DISPLAY,
+            threads=1,
+        )
+        .to_ndarray()
+    )
 
 
 def _colour_of(decoded: av.VideoFrame, name: str, layout: Layout) -> Colour:

@@ -86,6 +86,11 @@ class Clock:
         self._previous = -1.0
         self._expected = 0.0
 
+    @property
+    def start(self) -> float:
+        """The stream's own time, in seconds, for the time 0 given here."""
+        return (self._origin or 0) * self._numerator / self._denominator
+
     def times(self, decoded: av.VideoFrame, lost: int) -> tuple[float, float]:
         """Return the time and duration of the next frame, in seconds. It follows `lost` missing ones."""
         stamp = decoded.best_effort_timestamp if self.has_timestamps else None

@@ -30,8 +30,9 @@ from blockmatch.io.read.ffmpeg.piped import y4m_siting
 from blockmatch.io.read.ffmpeg.pixels import INTERLACED_NOTE, INTERLACED_ORDERS, FrameMaker, orientation_of
 from blockmatch.io.read.ffmpeg.tiled import TiledReader
 from blockmatch.io.read.ffmpeg.timeline import Clock, find_entry_point, has_packet_per_frame
-from blockmatch.io.read.reader import Reader
+from blockmatch.io.read.reader import Reader, Recording
 
+_HDR_DATA = ("MASTERING_DISPLAY_METADATA", "CONTENT_LIGHT_LEVEL")
 _SHORTEST_SKIP = 16  # frames; decoding fewer is quicker than looking for a keyframe
 
 
@@ -108,6 +109,11 @@ class VideoReader(Reader):
             crop_of(self._file, stream) if self._file else Crop(), self._siting(first.picture), field_order,
         )  # fmt: skip
         self._first = [self._maker.make(first.picture, first.index, *self._place(first))]
+        if self._file and not self._raw:
+            light = (first.picture.side_data.get(each) for each in _HDR_DATA)
+            self.recording = Recording(
+                self._file.absolute(), self._clock.start, *(bytes(each or b"") for each in light)
+            )
 
     def _siting(self, picture: av.VideoFrame) -> int:
         if self._file and self._container.format.name == "yuv4mpegpipe":

@@ -1,0 +1,1 @@
+"""Frames in, mended frames out: the path that they share, and a module for each stage."""
