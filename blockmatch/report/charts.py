@@ -76,11 +76,13 @@ class Label(NamedTuple):
     x: float  # of its centre
     y: float
     width: float
-    leader: str  # a path from its mark
+    leader: tuple[float, float, float, float]  # a line from its mark
 
     @property
     def cells(self) -> set[tuple[int, ...]]:
-        return _cells(self.x, self.y, self.width, _LABEL_HEIGHT)
+        x, y, end_x, end_y = self.leader
+        along = (_cells(x + (end_x - x) * n / 8, y + (end_y - y) * n / 8, _CELL, _CELL) for n in range(4, 9))
+        return _cells(self.x, self.y, self.width, _LABEL_HEIGHT).union(*along)
 
 
 class Scale:
@@ -123,7 +125,7 @@ class Scale:
     def _round_values(self, most: float) -> list[float]:
         """As many as there is room for, but at least two if the range allows."""
         low, high = (10**end if self._is_log else end for end in self._ends)
-        if self._is_log and high > 10 * low:
+        if self._is_log and high > 5 * low:
             powers = range(math.floor(self._low), math.ceil(self._high))
             leads = (1,), (1, 3), (1, 2, 5)
             choices = [[lead * 10.0**power for power in powers for lead in each] for each in leads]
@@ -202,10 +204,13 @@ class Chart:
 
     def labels(self) -> list[Label]:
         """Each is put where it hides least."""
-        taken = set().union(*(_cells(self.across(p.x), self.down(p.y), 18, 18) for _, p in self.marks))
-        placed = []
+        marks = set().union(*(_cells(self.across(p.x), self.down(p.y), 18, 18) for _, p in self.marks))
+        placed, taken = [], set[tuple[int, ...]]()
         for point in (point for _, point in self.marks if point.label):
-            _, label = min((len(taken & each.cells) + reach / 8, each) for reach, each in self._places(point))
+            _, label = min(
+                (len((cells := each.cells) & marks) + 10 * len(cells & taken) + reach / 8, each)
+                for reach, each in self._places(point)
+            )
             taken |= label.cells
             placed.append(label)
         return placed
@@ -217,7 +222,7 @@ class Chart:
         for reach, dx, dy in itertools.product((12, 22, 36, 52), (-1, 0, 1), (-1, 0, 1)):
             left = _clamp(x + dx * reach + (dx - 1) * width / 2, self.left + 2, self.width - width)
             top = _clamp(y + dy * reach + (dy - 1) * _LABEL_HEIGHT / 2, self.top - 8, self.bottom - _LINE)
-            leader = f"M{x} {y}L{_clamp(x, left, left + width)} {_clamp(y, top, top + _LABEL_HEIGHT)}"
+            leader = x, y, _clamp(x, left, left + width), _clamp(y, top, top + _LABEL_HEIGHT)
             yield reach, Label(words, left + width / 2, top + _LABEL_HEIGHT / 2, width, leader)
 
     @cached_property

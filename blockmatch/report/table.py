@@ -106,8 +106,11 @@ class Table:
             text = escaped(column.cell(row))
             return text.replace("-", "$-$").replace("inf", r"$\infty$") if column.form else text
 
+        def stacked(title: str) -> str:
+            return r"\shortstack[r]{" + title.replace(" ", r"\\", 1) + "}"
+
         columns = self.brief_columns
-        header = ["Setting", *(column.title for column in columns)]
+        header = ["Setting", *(stacked(column.title) for column in columns)]
         rows = [
             [
                 escaped(each.entry.label) + r" $\star$" * self.is_on_front(each),
@@ -120,6 +123,7 @@ class Table:
             r"\begin{table}",
             r"\centering",
             rf"\caption{{{escaped(self.caption)} $\star$ marks the Pareto front of PSNR and time.}}",
+            r"\smallskip\setlength{\tabcolsep}{3pt}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{l{''.join('r' if column.form else 'l' for column in columns)}}}",
             r"\toprule",

@@ -41,12 +41,10 @@ def subject_of(findings: Findings) -> str:
 
 def shared_settings(findings: Findings) -> str:
     """Those that no label names, since every search has them. Empty if there is nothing to say."""
-    asked = [entry.settings.as_dict() for entry in findings.entries if entry.is_asked_for]
-    shared = []
+    asked, shared = [entry for entry in findings.entries if entry.is_asked_for], []
     for name, default in Settings().as_dict().items():
-        values = {each[name] for each in asked} - {None}
-        is_labelled = any(f"{name}=" in entry.label for entry in findings.entries if entry.is_asked_for)
-        if len(values) == 1 and not is_labelled and name != "method":
+        values = {getattr(entry.settings, name) for entry in asked} - {None}
+        if len(values) == 1 and name != "method" and not any(f" {name}=" in entry.label for entry in asked):
             shared += [f"{name} {spell(each)}" for each in values if each != default or name in _ALWAYS_NAMED]
     return ", ".join(shared)
 

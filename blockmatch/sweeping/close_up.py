@@ -63,7 +63,7 @@ class CloseUp:
         self, baselines: Mapping[Settings, Settings], scores_of: Callable[[Settings], np.ndarray]
     ) -> None:
         self.curves: dict[Settings, Curve] = {}
-        self.rankings: dict[str, Ranking] = {}
+        found: dict[str, Ranking] = {}
         for settings, baseline in baselines.items():
             own, exact = scores_of(settings), scores_of(baseline)
             numbers = own["frame"].astype(int), own["bit_depth"].astype(int)
@@ -76,7 +76,8 @@ class CloseUp:
             for reason, worth in REASONS.items():
                 ranked = heapq.nlargest(_RANKED_FRAMES, frames, worth)
                 if ranked := [each for each in ranked if worth(each) > -math.inf]:
-                    self.rankings.setdefault(reason, Ranking(settings, ranked))
+                    found.setdefault(reason, Ranking(settings, ranked))
+        self.rankings = {reason: found[reason] for reason in REASONS if reason in found}
 
 
 def _stretch(frames: Sequence[object]) -> int:

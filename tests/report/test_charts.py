@@ -40,6 +40,7 @@ def test_crowded_labels_stay_apart_and_all_are_spelt_out():
     whole = Chart("", Scale("", [0, 2]), Scale("", [28, 31]), [Series(points, "red")])
     for chart in whole.layouts():
         labels = chart.labels()
-        assert not any(a.cells & b.cells for a, b in itertools.combinations(labels, 2))
+        for a, b in itertools.combinations(labels, 2):
+            assert abs(a.x - b.x) > (a.width + b.width) / 2 - 2 or abs(a.y - b.y) > 11
         key = dict(text.words.split(" ", 1) for _, text in chart.legend)
         assert [key.get(each.words, each.words) for each in labels] == names
