@@ -63,7 +63,7 @@ def _moved_layers(pictures: list[np.ndarray], speed: float, random: np.random.Ge
         moves = random.normal(0, speed, 2) + random.normal(0, speed / 2, (4, 2))
         matrix = cv2.getPerspectiveTransform(corners, (corners + moves).astype(np.float32))
         flow[shape > 0] = (cv2.perspectiveTransform(places, matrix) - places)[shape > 0]
-        shape = cv2.GaussianBlur(shape, (0, 0), 0.6)
+        shape[:] = cv2.GaussianBlur(shape, (0, 0), 0.6)
         moved = [
             cv2.warpPerspective(each, matrix, size, flags=cv2.INTER_LANCZOS4) for each in (picture, shape)
         ]

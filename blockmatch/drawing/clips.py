@@ -1,15 +1,17 @@
 """Drawing a whole clip's motion to a video, a GIF or PNG files."""
 
 import contextlib
-import functools
 import itertools
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import numpy as np
 
-from blockmatch.drawing.styles import check_style, draw, motion_on_screen, without_prediction
+from blockmatch.drawing.contrast import Contrast, is_graded
+from blockmatch.drawing.moving import motion_on_screen
+from blockmatch.drawing.styles import check_style, draw_step, without_prediction
 from blockmatch.errors import SettingsError
 from blockmatch.io.clip import Source
 from blockmatch.io.frame import Colour
@@ -29,7 +31,8 @@ from blockmatch.stream.saved import SavedMotion, load
 from blockmatch.stream.step import Step
 from blockmatch.util.signatures import spelled_out
 
-_FRAMES_FOR_SCALE = 100  # their fields wait in memory until the colour scale is known
+# These wait in memory until the colour scale or the contrast is known.
+_OPENING_FRAMES, _OPENING_PIXELS = 100, 2**25
 
 
 class Overlay(contextlib.ExitStack):
@@ -66,10 +69,8 @@ class Overlay(contextlib.ExitStack):
             for stamp, picture, is_predicted in (
                 self._colours() if self._style == "color" else self._pictures()
             ):
-                if self._style in (
-                    "color",
-                    "residual",
-                ):  # these are not in the clip's colours, which may be HDR
+                # These are not in the clip's colours, which may be HDR.
+                if self._style in ("color", "residual"):
                     stamp = stamp._replace(colour=Colour())
                 if is_predicted or writer.is_video:
                     writer.write(picture, stamp)
@@ -78,24 +79,43 @@ class Overlay(contextlib.ExitStack):
         return writer.paths
 
     def _pictures(self) -> Iterator[tuple[Stamp, np.ndarray, bool]]:
-        for frame, drawn in self.run.frames(functools.partial(_drawn, self._style, self._scale)):
-            picture = without_prediction(self._style, frame.rgb()) if drawn is None else drawn
-            yield Stamp.of(frame), picture, drawn is not None
+        contrasts: dict[int, Contrast] = {}  # for each depth
+
+        def finish(steps: tuple[Step, ...]) -> np.ndarray | tuple[Step, ...]:
+            """Workers draw, except those steps that come before their contrast is known."""
+            if (contrast := contrasts.get(steps[0].bit_depth)) is None:
+                return steps
+            return draw_step(steps[0], steps[1] if steps[1:] else None, self._style, self._scale, contrast)
+
+        for depth, group in itertools.groupby(self.run.frames(finish), lambda each: each[0].bit_depth):
+            frames = iter(group)
+            opening = deque([next(frames)])
+            if depth not in contrasts:
+                if not is_graded(first := opening[0][0]):
+                    opening += itertools.islice(
+                        frames, min(_OPENING_FRAMES, _OPENING_PIXELS // first.luma.size)
+                    )
+                contrasts[depth] = Contrast.fitting([frame for frame, _ in opening])
+            for frame, drawn in itertools.chain((opening.popleft() for _ in range(len(opening))), frames):
+                if drawn is None:
+                    yield Stamp.of(frame), without_prediction(self._style, contrasts[depth].rgb(frame)), False
+                else:
+                    yield (
+                        Stamp.of(frame),
+                        cast(np.ndarray, finish(drawn) if isinstance(drawn, tuple) else drawn),
+                        True,
+                    )
 
     def _colours(self) -> Iterator[tuple[Stamp, np.ndarray, bool]]:
         frames = self.run.frames(lambda steps: motion_on_screen(steps[0]))
         motions = ((Stamp.of(frame), frame.luma.shape, moving) for frame, moving in frames)
-        opening = [] if self._scale else list(itertools.islice(motions, _FRAMES_FOR_SCALE))
+        opening = [] if self._scale else list(itertools.islice(motions, _OPENING_FRAMES))
         scale = self._scale or fitted_scale(moving for _, _, moving in opening if moving)
         for stamp, shape, moving in itertools.chain(opening, motions):
             if moving:
                 yield stamp, colour_picture(moving, scale), True
             else:
                 yield stamp, without_prediction("color", np.zeros((*shape, 3), np.uint8)), False
-
-
-def _drawn(style: str, scale: float | None, steps: tuple[Step, ...]) -> np.ndarray:
-    return draw(steps[0], style=style, scale=scale, baseline=steps[1] if len(steps) > 1 else None)
 
 
 def _compared(style: str, search: Mapping[str, Any]) -> list[Settings]:

@@ -7,6 +7,7 @@ import numpy as np
 _CORNERS = np.array([(1, 0, 0), (1, 1, 0), (0, 1, 0), (0, 1, 1), (0, 0, 1), (1, 0, 1), (1, 0, 0)], float)
 _RUNS = (15, 6, 4, 11, 13, 6)  # more hues where the eye tells more apart
 _BEYOND_SCALE = 0.75
+_UNKNOWN = 0.5  # grey
 
 HUES = np.concatenate(
     [
@@ -24,9 +25,9 @@ def hue_positions(motion: np.ndarray) -> np.ndarray:
 
 
 def motion_colours(motion: np.ndarray, scale: float) -> np.ndarray:
-    """uint8 RGB for (..., 2) motion. The colour is pure at a length of `scale`, and darker beyond."""
+    """uint8 RGB for (..., 2) motion. It is pure at length `scale`, darker beyond, and grey for NaN."""
     positions = hue_positions(motion)
     hues = np.stack([np.interp(positions, np.arange(len(HUES)), channel) for channel in HUES.T], axis=-1)
     lengths = np.hypot(motion[..., :1], motion[..., 1:]) / scale
     colours = np.where(lengths <= 1, 1 - lengths * (1 - hues), hues * _BEYOND_SCALE)
-    return np.rint(255 * colours).astype(np.uint8)
+    return np.rint(255 * np.where(np.isnan(lengths), _UNKNOWN, colours)).astype(np.uint8)

@@ -10,7 +10,9 @@ _ROUND_SCALES = (1, 1.5, 2, 3, 4, 5, 6, 8, 10)
 
 
 class ScreenMotion(NamedTuple):
-    motion: np.ndarray  # (rows, cols, 2): pixels right and down per frame, or since the fixed frame
+    motion: (
+        np.ndarray
+    )  # (rows, cols, 2): pixels right and down per frame, or since the fixed frame; NaN if masked
     trusted: np.ndarray  # (rows, cols) bool
     centres: np.ndarray  # (rows, cols, 2): x and y
     spacing: int  # between blocks

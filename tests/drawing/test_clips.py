@@ -107,7 +107,9 @@ def test_a_turned_clip_is_upright_once_and_its_motion_reads_downward(tmp_path):
 def test_a_faster_object_does_not_change_the_colour_of_the_first(tmp_path):
     frames = moving_texture(6, 96, 192, step=(2, 0))
     frames[3:, :, 96:] = moving_texture(3, 96, 96, step=(0, 12), seed=1)
-    pictures = pictures_of(overlay(frames, tmp_path / "out", style="color"))
+    pictures = pictures_of(
+        overlay(frames, tmp_path / "out", style="color", radius=16)
+    )  # the frames wrap around
     assert len(np.unique(pictures[:, 40, 40], axis=0)) == 1
     assert pictures[0, 40, 40, 1] < 240
     assert (pictures[:, -15:, -40:] == pictures[0, -15:, -40:]).all()  # the legend

@@ -1,13 +1,16 @@
 import dataclasses
 import io
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
 
 import blockmatch as bm
+from blockmatch.drawing.moving import motion_on_screen, with_plain_motion
 from blockmatch.pictures.colour_wheel import HUES, motion_colours
 from tests.clips import moving_texture, texture
+from tests.scenes import noisy
 
 BLACK = np.zeros((72, 100), np.uint8)
 
@@ -63,12 +66,35 @@ def test_flat_ground_gets_no_arrow():
     assert changed.min() >= 40 and changed.max() < 88
 
 
+def test_blurred_motion_gets_arrows_but_a_fade_or_noise_does_not():
+    blurred = cv2.GaussianBlur(texture(400, 560) * 1.0, (0, 0), 14)
+    blurred = (blurred - blurred.mean()) / blurred.std() * 20 + 128
+    step = next(bm.predict(noisy([blurred[:, 40:], blurred[:, :-40]], 3), preset="motion"))
+    moving = with_plain_motion(motion_on_screen(step), step)
+    assert np.mean(step.field.confidence >= 0.25) < 0.2 and moving.trusted.mean() > 0.7
+    assert np.median(moving.motion[moving.trusted], axis=0) == pytest.approx((40, 0), abs=1)
+    assert (bm.draw(step) != step.source.rgb()).mean() > 0.03
+    for gain in (1, 0.6):
+        step = next(bm.predict(noisy([blurred, blurred * gain], 3), preset="motion"))
+        moving = motion_on_screen(step)
+        assert np.array_equal(with_plain_motion(moving, step).trusted, moving.trusted)
+
+
+def test_a_flow_draws_like_a_field_and_leaves_out_what_is_unknown():
+    flow = np.full((72, 100, 2), (3.0, -2.0))
+    flow[:, :20], flow[:, 20:40] = np.nan, 1e10
+    colours, arrows = bm.draw(flow, style="color"), bm.draw(flow, BLACK)
+    assert (colours[:, :40] == 128).all() and not arrows[:, :30].any()
+    assert (colours[:30, 40:] == motion_colours(flow[0, -1], 4)).all()
+    assert arrows.reshape(-1, 3).max(axis=0) == pytest.approx(
+        bm.draw(field_of((-3, 2)), BLACK).max((0, 1)), abs=9
+    )
+
+
 @pytest.mark.parametrize(
     ("shape", "block"), [((144, 176), 16), ((288, 352), 4), ((1080, 1920), 16), ((2160, 3840), 8)]
 )
 def test_arrows_are_thinned_and_apart_at_every_size(shape, block):
-    import cv2
-
     picture = bm.draw(field_of((-1, 0), shape, block=block), np.zeros(shape, np.uint8))
     assert 80 < cv2.connectedComponents(np.uint8(picture[..., 0] > 100))[0] < 700
 
@@ -130,6 +156,13 @@ def test_a_field_shows_in_a_notebook(step):
     picture = np.asarray(Image.open(io.BytesIO(step.field._repr_png_())))
     assert picture.shape == (461, 640, 3)
     assert (picture == motion_colours(np.array([3.0, -2.0]), 4)).all(axis=-1).mean() > 0.4
+
+
+def test_masked_blocks_get_no_arrow_or_colour(step):
+    masked = np.indices(step.field.grid.shape)[1] < 3
+    step = dataclasses.replace(step, field=dataclasses.replace(step.field, masked=masked))
+    assert (bm.draw(step, style="color")[:, :48] == 128).all()
+    assert np.unique(np.nonzero(bm.draw(step, BLACK))[1]).min() > 40
 
 
 def test_misuse_is_named(step):
