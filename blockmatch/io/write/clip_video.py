@@ -74,6 +74,8 @@ class VideoWriter(ClipWriter):
             self._note("Y4M has no place for HDR tags; .mp4 and .mkv do")
         elif saving.recording and saving.recording.mastering_display and self._encoding.codec != "libx265":
             self._note("HDR's mastering display is not recorded; only .mp4 and .mov keep it")
+        if saving.first.field_order and self._suffix in LOSSY:
+            self._note("the frames are not marked as interlaced; .mkv and .y4m keep that")
         self._encoder = opened.enter_context(Encoder(path, self._encoding, saving.rate, sound))
 
     def _write(self, frame: Frame) -> None:

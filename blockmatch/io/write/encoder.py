@@ -54,7 +54,8 @@ class Encoding(NamedTuple):
 
 _FINE_TICK = Fraction(1, 360_000)  # divides a millisecond, and a frame at every broadcast and film rate
 # Without B-frames the file needs no edit list, which some players ignore.
-_X264 = {"preset": "veryfast", "crf": "18", "bf": "0"}
+# With AVX-512, x264's macroblock tree depends on stale memory; its plain code gives the same bytes each time.
+_X264 = {"preset": "veryfast", "crf": "18", "bf": "0", "x264-params": "cpu-independent=1"}
 MP4 = Encoding("mp4", "libx264", _FINE_TICK, _X264, {"movflags": "+faststart"}, longest=2**31 - 2)
 LOSSLESS = {
     # "Unofficial" admits more than 8 bits.

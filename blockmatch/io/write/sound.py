@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 from collections.abc import Generator
 from typing import Any
 
@@ -12,7 +13,11 @@ from blockmatch.io.read.reader import Recording, cause_of
 
 _LEAD = 0.1  # seconds from before the first frame, which a decoder needs in order to start cleanly
 _LAG = 1.0  # seconds by which the tracks of one file may be out of order
-_PLAYABLE = ("aac", "mp3", "ac3", "eac3", "alac")  # in MP4 and MOV alike
+_PLAYABLE = {
+    "mp4": "aac|mp[23]|e?ac3|alac|flac|opus",
+    "mov": "aac|mp[23]|e?ac3|alac|pcm_.*",
+    "matroska": ".*",
+}
 _AAC_RATES = (8000, 11025, 16000, 22050, 24000, 32000, 44100, 48000, 96000)
 
 
@@ -25,17 +30,19 @@ class Sound(contextlib.ExitStack):
         self.tracks = [each for each in self._source.streams.audio if each.codec_context and each.sample_rate]
         self.notes = notes  # to which it adds what it could not keep
         self._start, self._copies = recording.start, dict[int, Any]()
+        self._earliest: dict[int, float] = {}
         self._converted: set[int] = set()
         self._waiting: tuple[float, av.Packet] | None = None
 
     def add_to(self, container: Any, first_frame_time: float) -> None:
         self._container, self._start = container, self._start + first_frame_time
         is_matroska = container.format.name == "matroska"
-        # MP4 hides a lead with an edit list. Matroska would play it, so it gets only a stream's own priming.
-        self._earliest = -_LEAD if not is_matroska or first_frame_time == 0 else 0
         for track in self.tracks:
             codec = track.codec_context.codec.canonical_name
-            if codec in _PLAYABLE or (is_matroska and codec in container.supported_codecs):
+            # MP4 hides a lead with an edit list. Matroska hides only the codec's own, which PyAV 18 does not tell.
+            priming = getattr(track.codec_context, "initial_padding", 0) / track.sample_rate
+            self._earliest[track.index] = -priming - 0.0005 if is_matroska else -_LEAD
+            if codec in container.supported_codecs and re.fullmatch(_PLAYABLE[container.format.name], codec):
                 copy = container.add_stream_from_template(track, opaque=True)
             else:
                 name, channels = "flac" if is_matroska else "aac", track.codec_context.channels
@@ -53,7 +60,7 @@ class Sound(contextlib.ExitStack):
             self._waiting = timed if timed[0] >= time else None
             if self._waiting:
                 return
-            if self._earliest <= timed[0] < end:
+            if self._earliest[timed[1].stream_index] <= timed[0] < end:
                 self._copy(timed[1])
 
     def finish(self, end: float) -> None:

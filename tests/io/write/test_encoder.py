@@ -1,3 +1,6 @@
+import ctypes
+import functools
+import platform
 from fractions import Fraction
 
 import av
@@ -6,9 +9,10 @@ import pytest
 
 import blockmatch as bm
 from blockmatch.io.clip import open_clip
-from blockmatch.io.frame import Frame
+from blockmatch.io.frame import Colour, Frame
+from blockmatch.io.write.encoder import MP4, Encoder, Stamp
 from blockmatch.io.write.predicted_video import PredictedVideo
-from tests.clips import moving_texture, read_clip
+from tests.clips import moving_texture, read_clip, video_frame
 
 RATES = [
     1 / Fraction(1 / 30), 1 / Fraction(0.1234567891), Fraction(1, 5), Fraction(1, 7200),
@@ -61,3 +65,19 @@ def test_a_missing_encoder_is_named_before_the_work(tmp_path, monkeypatch, endin
     with pytest.raises(bm.OutputError, match="no libx264 encoder"):
         bm.overlay(moving_texture(3), tmp_path / f"a{ending}")
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="fills fresh memory through glibc")
+def test_the_bytes_do_not_depend_on_stale_memory(tmp_path):
+    perturb, files = functools.partial(ctypes.CDLL(None).mallopt, -6), set()
+    try:
+        for filling in (0, 1, 0x7F, 0x80, 0xBF, 0xC0, 0xFE, 0xFF):
+            perturb(filling)
+            with Encoder(tmp_path / "a.mp4", MP4, Fraction(25)) as encoder:
+                for index, picture in enumerate(moving_texture(8, 130, 300)):
+                    stamp = Stamp(index, index / 25, 0.04, Fraction(1), Colour())
+                    encoder.write(video_frame(picture), stamp)
+            files.add((tmp_path / "a.mp4").read_bytes())
+    finally:
+        perturb(0)
+    assert len(files) == 1
