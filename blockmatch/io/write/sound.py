@@ -27,7 +27,11 @@ class Sound(contextlib.ExitStack):
     def __init__(self, recording: Recording, notes: list[str]) -> None:
         super().__init__()
         self._source = self.enter_context(open_container(recording.path, DECODER_LIMIT))
-        self.tracks = [each for each in self._source.streams.audio if each.codec_context and each.sample_rate]
+        self.tracks = [
+            each
+            for each in self._source.streams.audio
+            if each.codec_context and each.codec_context.sample_rate
+        ]
         self.notes = notes  # to which it adds what it could not keep
         self._start, self._copies = recording.start, dict[int, Any]()
         self._earliest: dict[int, float] = {}
@@ -39,14 +43,18 @@ class Sound(contextlib.ExitStack):
         is_matroska = container.format.name == "matroska"
         for track in self.tracks:
             codec = track.codec_context.codec.canonical_name
-            # MP4 hides a lead with an edit list. Matroska hides only the codec's own, which PyAV 18 does not tell.
-            priming = getattr(track.codec_context, "initial_padding", 0) / track.sample_rate
+            # MP4 hides any lead, and Matroska only the codec's own, which PyAV 18 does not tell.
+            priming = getattr(track.codec_context, "initial_padding", 0) / track.codec_context.sample_rate
             self._earliest[track.index] = -priming - 0.0005 if is_matroska else -_LEAD
             if codec in container.supported_codecs and re.fullmatch(_PLAYABLE[container.format.name], codec):
                 copy = container.add_stream_from_template(track, opaque=True)
             else:
                 name, channels = "flac" if is_matroska else "aac", track.codec_context.channels
-                rate = track.sample_rate if track.sample_rate in _AAC_RATES or is_matroska else 48000
+                rate = (
+                    track.codec_context.sample_rate
+                    if track.codec_context.sample_rate in _AAC_RATES or is_matroska
+                    else 48000
+                )
                 copy = container.add_stream(name, rate, {"b": str(96000 * channels)}, layout=f"{channels}c")
                 self._converted.add(track.index)
                 self.notes.append(f"the sound is converted from {codec} to {name.upper()}")
