@@ -38,3 +38,24 @@ def scene(count=2, pan=(0, 0), side=0, step=(0, 0), corner=(80, 48), ground=None
 def two_shots(height=72, width=100):
     """Five frames of one moving texture, then five of another."""
     return np.stack([np.roll(texture(height, width, index // 5), index * 2, 1) for index in range(10)])
+
+
+def view(picture, shift=0j, degrees=0, zoom=1, side=256):
+    """The middle of a picture as floats, turned clockwise, enlarged, and then moved by right + 1j * down."""
+    ys, xs = np.indices((side, side)) - (side - 1) / 2
+    places = (xs + 1j * ys - shift) / (zoom * np.exp(1j * np.radians(degrees))) + (len(picture) - 1) / 2 * (
+        1 + 1j
+    )
+    return ndimage.map_coordinates(picture.astype(float), [places.imag, places.real], mode="mirror")
+
+
+def cells(shift=0j, count=300, radius=3, seed=0, side=256):
+    """Round spots up to 1 high, scattered over four times the frame's area, and moved as for `view`."""
+    rng = np.random.default_rng(seed)
+    xs, ys = rng.uniform(-side / 2, 1.5 * side, (2, count)) + np.array([[shift.real], [shift.imag]])
+    across, down = (np.exp(-0.5 * ((np.arange(side)[:, None] - each) / radius) ** 2) for each in (xs, ys))
+    return down * rng.uniform(0.5, 1, count) @ across.T
+
+
+def photons(means, seed=0):
+    return np.random.default_rng(seed).poisson(np.maximum(means, 0)).astype(np.uint16)

@@ -1,6 +1,5 @@
 """The table of export formats: what a worker makes of a step, and how the caller writes those records."""
 
-import dataclasses
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 from blockmatch.exporting import layouts as vector_formats
 from blockmatch.io.write.csv_file import CsvFile
 from blockmatch.io.write.output_sets import FrameFiles, Target
-from blockmatch.motion.camera import Camera
+from blockmatch.motion.camera import CAMERA_COLUMNS
 from blockmatch.motion.dense_flow import FLOW_SEARCH
 from blockmatch.motion.flow import flow_from_field
 from blockmatch.settings import Settings
@@ -21,8 +20,6 @@ from blockmatch.stream.step import Step
 # A frame's number, and its record. A frame with no vectors has None.
 Records = Iterable[tuple[int, Any]]
 
-_CAMERA_COLUMNS = [each.name for each in dataclasses.fields(Camera) if each.name != "frame_shape"]
-
 
 class Format(NamedTuple):
     suffix: str
@@ -31,6 +28,9 @@ class Format(NamedTuple):
     preset: str | Settings | None = None
     is_flow: bool = False
     absent: bytes | None = None  # the file for a frame with no vectors
+    is_unknown: Callable[[Any], bool] = lambda _: (
+        False
+    )  # whether a record says that nothing could be measured
 
     @property
     def has_file_per_frame(self) -> bool:
@@ -63,7 +63,11 @@ def _kitti_bytes(flow: np.ndarray) -> bytes:
 def _camera_row(step: Step) -> dict[str, Any]:
     camera = step.camera.as_dict() if step.camera else {}
     row = {"frame": step.index, "time": round(step.time, 6), "reference": step.reference_frames[0]}
-    return row | {"cut": int(step.cut)} | {name: camera.get(name) for name in _CAMERA_COLUMNS}
+    return row | {"cut": int(step.cut)} | {name: camera.get(name) for name in CAMERA_COLUMNS}
+
+
+def _lacks_camera(row: dict[str, Any]) -> bool:
+    return row["dx"] is None and not row["cut"]
 
 
 def _present(records: Records) -> Iterable[Any]:
@@ -110,5 +114,5 @@ FORMATS = {
         ".flo", partial(_flow_file, vector_formats.flo_bytes), _write_frame_files, FLOW_SEARCH, is_flow=True
     ),
     "kitti": Format(".png", partial(_flow_file, _kitti_bytes), _write_frame_files, FLOW_SEARCH, is_flow=True),
-    "camera": Format(".csv", _camera_row, _write_camera_csv, "motion"),
+    "camera": Format(".csv", _camera_row, _write_camera_csv, "motion", is_unknown=_lacks_camera),
 }

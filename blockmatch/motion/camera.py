@@ -1,8 +1,4 @@
-"""The camera's shift, rotation and zoom, fitted to the blocks that move together.
-
-Points and vectors are complex numbers here, with points counted from the frame's centre. A camera then
-gives the point p the vector `shift + turn * p`.
-"""
+"""The camera's shift, rotation and zoom, from two frames or from a field alone."""
 
 import cmath
 import dataclasses
@@ -11,22 +7,30 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blockmatch.kernels.flow.align import align_patches
+from blockmatch.kernels.flow import align
+from blockmatch.motion.alignment import Fit, Move, Pair
+from blockmatch.motion.detail import Band, Detail, centre_of, matrix_of
 from blockmatch.search.confidence import TRUSTED
 from blockmatch.search.field import MotionField, checked_field
-from blockmatch.search.prepared import read_only_flat
+from blockmatch.search.job import Context
+from blockmatch.search.prepared import PreparedFrame
+from blockmatch.search.stages import find_field
+from blockmatch.settings import Settings
 
 _MOST_VOTERS = 600
 _FEWEST_FOR_TURN = 6
 _FINEST_TOLERANCE = 0.3  # pixels
-_MOST_DOUBT = 1.2  # pixels; pure noise gives 2
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 _REWEIGHTINGS = 4
+_QUICK_SEARCH = Settings(method="predictive")
 
 
 @dataclass(frozen=True)
 class Camera:
-    """How the background moves on screen from the earlier of two frames to the later."""
+    """How the background moves on screen from the earlier of two frames to the later.
+
+    Where that could not be measured, `is_known` is false and the numbers are NaN.
+    """
 
     dx: float  # pixels to the right, at the frame's centre
     dy: float  # pixels down
@@ -36,15 +40,123 @@ class Camera:
     support: float  # the share of the frame that has clear matches and moves with the camera
     frame_shape: tuple[int, int]
 
+    @classmethod
+    def unknown(cls, frame_shape: tuple[int, int]) -> "Camera":
+        return cls(math.nan, math.nan, math.nan, math.nan, math.nan, math.nan, frame_shape)
+
+    @classmethod
+    def of(cls, move: Move, residual: float, support: float, frame_shape: tuple[int, int]) -> "Camera":
+        """`move` leads from the earlier frame to the later."""
+        shift, gain = move.shift, 1 + move.turn
+        numbers = shift.real, shift.imag, math.degrees(cmath.phase(gain)), abs(gain), residual, support
+        dx, dy, rotation, zoom, residual, support = (round(float(number), 6) + 0.0 for number in numbers)
+        return cls(dx, dy, rotation, zoom, residual, support, frame_shape)
+
+    @property
+    def is_known(self) -> bool:
+        return not math.isnan(self.dx)
+
     @property
     def matrix(self) -> np.ndarray:
         """(2, 3) float64: takes (x, y, 1) in the earlier frame to its place in the later one."""
-        gain, centre = cmath.rect(self.zoom, math.radians(self.rotation)), _centre(self.frame_shape)
-        offset = centre * (1 - gain) + complex(self.dx, self.dy)
-        return np.array([[gain.real, -gain.imag, offset.real], [gain.imag, gain.real, offset.imag]]) + 0.0
+        gain = cmath.rect(self.zoom, math.radians(self.rotation))
+        return matrix_of(complex(self.dx, self.dy), gain, centre_of(self.frame_shape))
 
-    def as_dict(self) -> dict[str, float]:
-        return {name: value for name, value in dataclasses.asdict(self).items() if name != "frame_shape"}
+    def as_dict(self) -> dict[str, float | None]:
+        """The six numbers, with None for those unknown."""
+        return {name: getattr(self, name) if self.is_known else None for name in CAMERA_COLUMNS}
+
+
+CAMERA_COLUMNS = tuple(each.name for each in dataclasses.fields(Camera) if each.name != "frame_shape")
+
+
+def measure_camera(
+    current: np.ndarray | Detail, reference: np.ndarray | Detail, field: MotionField | None = None,
+    mask: np.ndarray | None = None,
+) -> Camera:  # fmt: skip
+    """The camera's motion from the luma `reference` to the luma `current`. It does not look for cuts.
+
+    `field` leads from `current` into `reference` alone, and saves a quick search; if its direction is `next`,
+    the motion runs the other way. `mask` is true where pixels count. Pass a frame as a `Detail`, with its
+    mask, to prepare it only once.
+    """
+    details = [each if isinstance(each, Detail) else Detail(each, mask) for each in (current, reference)]
+    lumas = [each.luma for each in details]
+    height, width = shape = lumas[0].shape
+    if min(shape) < (align.SIDE if field is None else 1) or not all(each.bands for each in details):
+        return Camera.unknown((height, width))
+    field, pair = field or quick_field(lumas[0], lumas[1]), Pair(*details)
+    blocks = _spread(np.ones(field.costs.size, bool) if field.masked is None else ~field.masked.ravel())
+    points = _as_complex(field.centres())[blocks] - centre_of(shape)
+    vectors = _as_complex(field.vectors)[blocks]
+    tiles = pair.compare(pair.finest, points, vectors)
+    scale = pair.bands[pair.finest][0].scale
+    polished = vectors + scale * align.corrections(tiles)
+    clear = _is_clear(tiles, pair.bands[pair.finest][0]) & _is_corner(tiles)
+    fit = pair.best_fit(_groups(points[clear], polished[clear], _FINEST_TOLERANCE * scale))
+    if fit is None:
+        return Camera.unknown((height, width))
+    move, support = fit.move, fit.support
+    if fit.is_compact and field.settings.fixed_frame is None and _is_mostly_unchanged(*lumas):
+        move, support = Move(), 0.0
+    residual = _residual(pair, fit._replace(move=move), points, polished, tiles)
+    return Camera.of(
+        move if field.settings.direction == "next" else move.inverse(), residual, support, (height, width)
+    )
+
+
+def unknown_note(count: int, total: int) -> str:
+    return f"the camera's motion could not be measured on {count} of {total} frames"
+
+
+def quick_field(
+    current: np.ndarray, reference: np.ndarray, settings: Settings = _QUICK_SEARCH
+) -> MotionField:
+    frame, other = (PreparedFrame(luma, 8 * luma.itemsize, settings.block) for luma in (current, reference))
+    return find_field(frame, [other], settings, Context())
+
+
+def _groups(points: np.ndarray, vectors: np.ndarray, tolerance: float) -> list[Move]:
+    """The move of the largest group of blocks, and of the next if it is worth comparing."""
+    if (first := _fit(points, vectors, tolerance)) is None:
+        return []
+    rest = np.abs(vectors - first.at(points)) > 3 * tolerance
+    second = (
+        _fit(points[rest], vectors[rest], tolerance)
+        if rest.sum() > max(len(rest) / 5, _FEWEST_FOR_TURN)
+        else None
+    )
+    return [first, second] if second else [first]
+
+
+def _is_clear(tiles: np.ndarray, band: Band) -> np.ndarray:
+    floor = min(3 * band.noise, band.energy / 2) + band.energy / 200
+    return (tiles[:, align.CORRELATION] > 0.7) & (tiles[:, align.ENERGY] > floor)
+
+
+def _is_corner(tiles: np.ndarray) -> np.ndarray:
+    """Whether each tile has slopes both ways, unlike a straight edge."""
+    xx, xy, yy = tiles[:, align.XX], tiles[:, align.XY], tiles[:, align.YY]
+    return xx * yy - xy**2 > 0.05 * (xx + yy) ** 2
+
+
+def _is_mostly_unchanged(current: np.ndarray, reference: np.ndarray) -> bool:
+    return bool((current[::3, ::3] == reference[::3, ::3]).mean() > 0.5)
+
+
+def _residual(pair: Pair, fit: Fit, points: np.ndarray, vectors: np.ndarray, tiles: np.ndarray) -> float:
+    """A block's own motion counts if it matches much better than the camera's. `tiles` hold its match."""
+    common = fit.move.at(points)
+    gaps, is_subject = np.abs(vectors - common), np.zeros(len(points), bool)
+    # What moves fast is blurred, and leaves only coarser detail to match.
+    for level in range(pair.finest, (pair.coarsest if fit.matches[0].share < 0.85 else pair.finest) + 1):
+        band = pair.bands[level][0]
+        own = tiles if level == pair.finest else pair.compare(level, points, vectors)
+        strays = np.flatnonzero((gaps > 0.5 * band.scale) & _is_clear(own, band) & ~is_subject)
+        own, other = own[strays], pair.compare(level, points[strays], common[strays])
+        is_better = 1 - own[:, align.CORRELATION] < 0.5 * (1 - other[:, align.CORRELATION]) - 0.01
+        is_subject[strays] = is_better & (other[:, align.COUNT] >= own[:, align.COUNT] / 2)
+    return float(gaps[is_subject].sum() / max(len(points), 1))
 
 
 def camera_motion(field: MotionField) -> Camera:
@@ -57,42 +169,31 @@ def camera_motion(field: MotionField) -> Camera:
         >>> round(bm.camera_motion(bm.estimate(np.roll(before, 3, axis=1), before)).dx, 1)
         3.0
     """
-    return fit_camera(checked_field(field)[0])
-
-
-def fit_camera(field: MotionField, lumas: tuple[np.ndarray, np.ndarray] | None = None) -> Camera:
-    """With `lumas`, the frame and the field's only reference, the fit is finer than the vectors."""
-    settings, centre = field.settings, _centre(field.frame_shape)
+    field = checked_field(field)[0]
+    settings, centre = field.settings, centre_of(field.frame_shape)
     points = _as_complex(field.centres()) - centre
     distances = field.references.ravel() + 1  # in frames; motion is taken as steady over them
     vectors = _as_complex(field.vectors) / distances
     known = distances <= settings.refs  # a long-term reference may be any distance away
     trusted = known & (field.confidence.ravel() >= TRUSTED)
-    rounding = max(0.75 / settings.subpel, _FINEST_TOLERANCE)
+    tolerance = max(0.75 / settings.subpel, _FINEST_TOLERANCE)
 
     voters = _spread(_from_nearest(trusted, distances))
-    votes, tolerance = vectors[voters], rounding
-    if lumas and len((polished := _polished_votes(lumas, points + centre, vectors))[0]) >= _FEWEST_FOR_TURN:
-        (voters, votes), tolerance = polished, _FINEST_TOLERANCE
-    shift, turn = _fit(points[voters], votes, tolerance)
-    agreeing = np.abs(votes - shift - turn * points[voters]) <= 2 * tolerance
+    if (move := _fit(points[voters], vectors[voters], tolerance)) is None:
+        return Camera.unknown(field.frame_shape)
+    agreeing = np.abs(vectors - move.at(points))[voters] <= 2 * tolerance
     if _is_lone_subject(points[voters][agreeing], vectors, centre):
-        shift, turn, agreeing = 0j, 0j, np.abs(votes) <= 2 * tolerance
+        move, agreeing = Move(), np.abs(vectors[voters]) <= 2 * tolerance
+    elif agreeing.sum() < max(min(3, len(points)), len(voters) / 5):
+        return Camera.unknown(field.frame_shape)
 
     # A gap that rounding to the search's step could cause is no motion.
-    gaps = np.abs(_as_pairs(vectors - shift - turn * points))
-    residual = np.hypot(*np.where(gaps > rounding + 0.125, gaps, 0).T)[trusted].sum() / len(points)
+    gaps = np.abs(_as_pairs(vectors - move.at(points)))
+    residual = np.hypot(*np.where(gaps > tolerance + 0.125, gaps, 0).T)[trusted].sum() / len(points)
     support = agreeing.sum() / min(len(points), _MOST_VOTERS)
-    gain = 1 + turn
-    if settings.direction != "next":  # the vectors point back in time
-        shift, gain = -shift / gain, 1 / gain
-    numbers = shift.real, shift.imag, math.degrees(cmath.phase(gain)), abs(gain), residual, support
-    dx, dy, rotation, zoom, residual, support = (round(float(number), 6) + 0.0 for number in numbers)
-    return Camera(dx, dy, rotation, zoom, residual, support, field.frame_shape)
-
-
-def _centre(shape: tuple[int, int]) -> complex:
-    return complex(shape[1] - 1, shape[0] - 1) / 2
+    return Camera.of(
+        move if settings.direction == "next" else move.inverse(), residual, support, field.frame_shape
+    )
 
 
 def _as_complex(pairs: np.ndarray) -> np.ndarray:
@@ -120,34 +221,17 @@ def _from_nearest(trusted: np.ndarray, distances: np.ndarray) -> np.ndarray:
     return trusted & (distances <= np.searchsorted(counts, counts[-1] / 5))
 
 
-def _polished_votes(
-    lumas: tuple[np.ndarray, np.ndarray], centres: np.ndarray, vectors: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The blocks that settle on a clear match, and those matches.
-
-    Each starts from its own vector and from zero, since a change of exposure sends the search astray.
-    """
-    blocks = _spread(np.ones(len(vectors), bool))
-    twice = np.tile(centres[blocks], 2)
-    polished, doubts = np.append(vectors[blocks], np.zeros(len(blocks))), np.empty(len(twice))
-    current, reference = map(read_only_flat, lumas)
-    align_patches(current, reference, lumas[0].shape[1], _as_pairs(twice), _as_pairs(polished), doubts)
-    own, zero = np.split(doubts, 2)
-    is_clear = np.minimum(own, zero) <= _MOST_DOUBT
-    return blocks[is_clear], np.where(own <= zero, *np.split(polished, 2))[is_clear]
-
-
-def _fit(points: np.ndarray, vectors: np.ndarray, tolerance: float) -> tuple[complex, complex]:
+def _fit(points: np.ndarray, vectors: np.ndarray, tolerance: float) -> Move | None:
     """The shift and turn of the largest group that moves as one, to within `tolerance` pixels."""
     import cv2
 
     if len(points) < _FEWEST_FOR_TURN:
-        return complex(*np.median(_as_pairs(vectors), axis=0)) if len(points) else 0j, 0j
+        return Move(complex(*np.median(_as_pairs(vectors), axis=0))) if len(points) else None
     matrix, _ = cv2.estimateAffinePartial2D(
         _as_pairs(points), _as_pairs(points + vectors), ransacReprojThreshold=tolerance, confidence=0.9999
     )
     if matrix is None or not 0.5 < np.hypot(*matrix[:, 0]) < 2:  # the matches have nothing in common
-        return 0j, 0j
+        return None
     shift, turn = complex(*matrix[:, 2]), complex(*matrix[:, 0]) - 1
     for _ in range(_REWEIGHTINGS):
         # Tukey's weights, widened where depth or blur keeps even the best third from agreeing closely.
@@ -159,7 +243,7 @@ def _fit(points: np.ndarray, vectors: np.ndarray, tolerance: float) -> tuple[com
         arms = points - middle
         turn = (weights * arms.conj()) @ (vectors - mean) / max(weights @ np.abs(arms) ** 2, 1)
         shift = mean - turn * middle
-    return shift, turn
+    return Move(complex(shift), complex(turn))
 
 
 def _is_lone_subject(agreeing: np.ndarray, vectors: np.ndarray, centre: complex) -> bool:

@@ -6,6 +6,8 @@ Each test costs more than the one before, and most frames are cleared by the fir
 import numpy as np
 
 from blockmatch.kernels.picture.thumbnail import MID_GREY, bar_depth, cell_means, detail_of, least_variance
+from blockmatch.motion.alignment import Pair
+from blockmatch.motion.detail import Detail, filled
 from blockmatch.search.field import MotionField
 from blockmatch.search.job import Context
 from blockmatch.search.prepared import PreparedFrame, read_only
@@ -20,16 +22,33 @@ _STRONGEST_NOISE = 12  # 8-bit levels
 _GRAIN_SHARE = 1 / 30
 _SURELY_MATCHED = 0.2  # of the detail's energy
 _BETTER_THAN_CHANCE = 0.75
+_MASK_STEP = 7
+_ALIGNED_PIXELS = 100_000
+_SOME_DETAIL, _MOST_DETAIL = 0.35, 0.6
+_UNCHANGED = 8  # 8-bit levels
 _ENOUGH_IN_STEP = 0.3  # of the blocks
 # The radius lets the picture move by a third of its width between two frames.
-_SEARCHES = tuple(Settings(method=method, overlap=8, radius=32) for method in ("predictive", "full"))
+_QUICK_SEARCH, _THOROUGH_SEARCH = (
+    Settings(method=method, overlap=8, radius=32) for method in ("predictive", "full")
+)
 
 
-def is_cut(current: np.ndarray, reference: np.ndarray, still_mse: float) -> bool:
-    """Whether no motion or change of exposure relates two frames, which differ by `still_mse` as they are."""
+def is_cut(
+    current: np.ndarray, reference: np.ndarray, still_mse: float, mask: np.ndarray | None = None
+) -> bool:
+    """Whether two frames show pictures that no motion or change of exposure relates.
+
+    They differ by `still_mse` as they are, where `mask` is true.
+    """
     lumas = [read_only(luma) for luma in (current, reference)]
-    if still_mse <= _SMALL_CHANGE * least_variance(*lumas):
-        return False
+    if mask is None:
+        if still_mse <= _SMALL_CHANGE * least_variance(*lumas):
+            return False
+    else:
+        samples = [luma[::_MASK_STEP, ::_MASK_STEP][mask[::_MASK_STEP, ::_MASK_STEP]] for luma in lumas]
+        if not samples[0].size or still_mse <= _SMALL_CHANGE * min(each.var() for each in samples):
+            return False
+        lumas = [read_only(filled(luma, mask)) for luma in lumas]
     means = [cell_means(luma, _ROWS, _COLS) for luma in lumas]
     level = 1 if current.itemsize == 1 else max(1, float(np.max(means)) / 255)
     if still_mse < 2 * (_STRONGEST_NOISE * level) ** 2 and _is_grain(means[0] - means[1], still_mse):
@@ -40,7 +59,35 @@ def is_cut(current: np.ndarray, reference: np.ndarray, still_mse: float) -> bool
         return False
     if contrast < other_contrast:  # a blank picture can be found in any other
         first, second = second, first
-    return not any(_can_match(first, second, search) for search in _SEARCHES)
+    if _can_match(first, second, _QUICK_SEARCH):
+        return False
+    is_local = (np.abs(means[0] - means[1])[window] < _UNCHANGED * level).mean() > 0.5
+    inside = ... if is_local else tuple(map(_in_pixels, window, (_ROWS, _COLS), current.shape))
+    details = [
+        Detail(luma[inside].copy(), None if mask is None else mask[inside], _ALIGNED_PIXELS) for luma in lumas
+    ]
+    if _are_related(details[0], details[1], is_local):
+        return False
+    return not _can_match(first, second, _THOROUGH_SEARCH)
+
+
+def _in_pixels(cells: slice, count: int, side: int) -> slice:
+    start, stop, _ = cells.indices(count)
+    return slice(start * side // count, stop * side // count)
+
+
+def _are_related(current: Detail, reference: Detail, is_local: bool) -> bool:
+    """Whether thumbnails failed to match only because of noise, a glint, or a long shift or a turn."""
+    if not (current.bands and reference.bands):
+        return False
+    if current.is_only_noise and reference.is_only_noise:
+        return True
+    # What stays put may be a caption across a cut, unless the change `is_local`.
+    still_share = _SOME_DETAIL if is_local else _MOST_DETAIL
+    return any(
+        fit.matches[0].share > still_share if fit.matches[0].is_still else fit.share > _SOME_DETAIL
+        for fit in Pair(current, reference).fits()
+    )
 
 
 def _is_grain(change: np.ndarray, still_mse: float) -> bool:

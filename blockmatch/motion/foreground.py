@@ -13,6 +13,7 @@ import numpy as np
 
 from blockmatch.errors import LimitError
 from blockmatch.motion.camera import Camera
+from blockmatch.motion.detail import filled
 from blockmatch.motion.flow import flow_from_field
 from blockmatch.search.field import MotionField
 
@@ -38,42 +39,54 @@ class Box(NamedTuple):
 class Foreground:
     mask: np.ndarray  # (H, W) bool
     boxes: tuple[Box, ...]  # around the parts of the mask, largest first; none lies inside another
+    is_known: bool = True  # false where the camera's motion is unknown, and then nothing is marked
 
 
 def find_foreground(
-    field: MotionField, camera: Camera, current: np.ndarray, reference: np.ndarray
+    field: MotionField,
+    camera: Camera,
+    current: np.ndarray,
+    reference: np.ndarray,
+    mask: np.ndarray | None = None,
 ) -> Foreground:
-    """`field` and `camera` lie between the lumas `current` and `reference`."""
+    """`field` and `camera` lie between the lumas `current` and `reference`. Only `mask` counts."""
     height, width = current.shape
     if max(height, width) > _LONGEST_SIDE:
         raise LimitError(
             f"a {width}x{height} frame is too long; the foreground's limit is {_LONGEST_SIDE} a side"
         )
+    if not camera.is_known:
+        return Foreground(np.zeros(current.shape, bool), (), is_known=False)
     matrix = camera.matrix if field.settings.direction == "next" else cv2.invertAffineTransform(camera.matrix)
     pixels = np.empty((height, width, 2), np.float32)
     pixels[..., 0], pixels[..., 1] = np.arange(width), np.arange(height)[:, None]
     by_camera, by_flow = cv2.transform(pixels, matrix), pixels + flow_from_field(field, current, reference)
-    here, there = current.astype(np.float32), reference.astype(np.float32)
+    here, there = (filled(luma, mask).astype(np.float32) for luma in (current, reference))
+    counts = np.ones(current.shape, bool) if mask is None else mask
+
+    def sample(values: np.ndarray) -> np.ndarray:
+        return values[::5, ::5][counts[::5, ::5]] if counts[::5, ::5].any() else values[counts]
 
     def change(places: np.ndarray) -> np.ndarray:
         moved = cv2.remap(there, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         return cv2.blur(cv2.absdiff(here, moved), _WINDOW)
 
     unexplained = change(by_camera)
-    noise = max(_ABOVE_NOISE * np.median(unexplained[::5, ::5]), _FAINTEST * float(np.ptp(current)))
+    noise = max(_ABOVE_NOISE * np.median(sample(unexplained)), _FAINTEST * float(np.ptp(here)))
     stray = np.sqrt(cv2.transform(np.square(by_flow - by_camera), np.ones((1, 2))))
     # A camera that travels moves near and far things unequally, by some share of its own speed.
     parallax = min(
-        _ABOVE_NOISE * np.quantile(stray[::5, ::5], _SURELY_GROUND), np.hypot(camera.dx, camera.dy) / 2
+        _ABOVE_NOISE * np.quantile(sample(stray), _SURELY_GROUND), np.hypot(camera.dx, camera.dy) / 2
     )
     strays = stray > max(_SLOWEST, _SLOWEST_SHARE * min(height, width), parallax)
     was_in_view = cv2.inRange(by_camera, (-0.5, -0.5), (width - 0.5, height - 0.5)) > 0
-    return _objects(
-        strays & was_in_view & (unexplained > noise) & (change(by_flow) < _EXPLAINED * unexplained)
-    )
+    if mask is not None:
+        was_in_view &= mask & (cv2.remap(mask.view(np.uint8), by_camera, None, cv2.INTER_NEAREST) > 0)
+    moving = strays & was_in_view & (unexplained > noise) & (change(by_flow) < _EXPLAINED * unexplained)
+    return _objects(moving, counts)
 
 
-def _objects(moving: np.ndarray) -> Foreground:
+def _objects(moving: np.ndarray, counts: np.ndarray) -> Foreground:
     """Join nearby pixels, fill what they enclose, and drop specks."""
     gap = max(5, round(_GAP_SHARE * min(moving.shape))) | 1
     solid = cv2.morphologyEx(moving.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
@@ -87,7 +100,7 @@ def _objects(moving: np.ndarray) -> Foreground:
     ):
         if not any(_holds(larger, box) for larger in boxes):
             boxes.append(box)
-    return Foreground(mask.view(bool), tuple(boxes))
+    return Foreground(mask.view(bool) & counts, tuple(boxes))
 
 
 def _holds(outer: Box, inner: Box) -> bool:

@@ -11,9 +11,12 @@ from blockmatch.search.prepared import read_only_flat
 WEIGHT_BITS = 8  # what a learnt mixing weight is counted as
 
 
-def mean_squared_error(a: np.ndarray, b: np.ndarray) -> float:
-    """Of two planes of one shape and type."""
-    return squared_error(read_only_flat(a), read_only_flat(b)) / a.size
+def mean_squared_error(a: np.ndarray, b: np.ndarray, mask: np.ndarray | None = None) -> float:
+    """Of two planes of one shape and type, where `mask` is true. NaN if that is nowhere."""
+    if mask is None:
+        return squared_error(read_only_flat(a), read_only_flat(b)) / a.size
+    count = int(np.count_nonzero(mask))
+    return mean_squared_error(a * mask, b * mask) * a.size / count if count else math.nan
 
 
 def psnr_of_error(mse: float, bit_depth: int) -> float:

@@ -8,17 +8,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from blockmatch.io.frame import Frame
-from blockmatch.motion.camera import Camera, fit_camera
+from blockmatch.motion.camera import Camera, measure_camera, quick_field
 from blockmatch.motion.compensation import predict_plane
 from blockmatch.motion.cuts import is_cut
 from blockmatch.motion.quality import bits_per_pixel, mean_squared_error, psnr_of_error
 from blockmatch.motion.ssim import structural_similarity
 from blockmatch.search.field import MotionField, checked_field
-from blockmatch.search.job import Context
 from blockmatch.search.prepared import PreparedFrame, read_only
-from blockmatch.search.stages import find_field
 from blockmatch.settings import resolve_settings
 from blockmatch.stream.references import Task
+from blockmatch.util.masks import both
 
 if TYPE_CHECKING:
     from blockmatch.motion.foreground import Foreground
@@ -44,9 +43,8 @@ class Step:
         """Predict the task's frame from its first `references`, and score that."""
         matched = tuple(each.frame for each in (task.current, *task.references[: len(references)]))
         predicted = predict_plane(references, field, subpel)
-        return cls(
-            matched, field, predicted, mean_squared_error(matched[0].luma, predicted), seconds, task.segment
-        )
+        mse = mean_squared_error(matched[0].luma, predicted, matched[0].mask)
+        return cls(matched, field, predicted, mse, seconds, task.segment)
 
     @property
     def index(self) -> int:
@@ -81,6 +79,11 @@ class Step:
         return read_only(self.matched[0].luma), read_only(self.matched[1].luma)
 
     @property
+    def mask(self) -> np.ndarray | None:
+        """A read-only (H, W) bool array, true where the frame's pixels count; None if all do."""
+        return None if (mask := self.matched[0].mask) is None else read_only(mask)
+
+    @property
     def reference_frames(self) -> tuple[int, ...]:
         return tuple(reference.index for reference in self.matched[1:])
 
@@ -99,11 +102,11 @@ class Step:
     @cached_property
     def still_mse(self) -> float:
         """The error with no motion: of the nearest reference as it is."""
-        return mean_squared_error(*self.lumas)
+        return mean_squared_error(*self.lumas, self.mask)
 
     @cached_property
     def ssim(self) -> float:
-        return structural_similarity(self.lumas[0], self.predicted, self.bit_depth)
+        return structural_similarity(self.lumas[0], self.predicted, self.bit_depth, self.mask)
 
     @cached_property
     def vector_bits_per_pixel(self) -> float:
@@ -112,19 +115,29 @@ class Step:
     @cached_property
     def cut(self) -> bool:
         """Whether the frame and its nearest reference show different scenes."""
-        return is_cut(*self.lumas, self.still_mse)
+        return is_cut(*self.lumas, self.still_mse, self._shared_mask)
 
     @cached_property
     def camera(self) -> Camera | None:
-        """The camera's motion between the frame and its nearest reference; None across a cut or a loss."""
-        return None if self.cut or self.spans_loss else fit_camera(self._nearest_field, self.lumas)
+        """The camera's motion between the frame and its nearest reference; None across a cut."""
+        if self.cut:
+            return None
+        if self.spans_loss:
+            return Camera.unknown(self.field.frame_shape)
+        return measure_camera(*self.lumas, self._nearest_field, self._shared_mask)
 
     @cached_property
     def foreground(self) -> "Foreground | None":
         """What moves unlike the camera, on this frame's pixels; None across a cut."""
         from blockmatch.motion.foreground import find_foreground
 
-        return find_foreground(self._nearest_field, self.camera, *self.lumas) if self.camera else None
+        if self.camera is None:
+            return None
+        return find_foreground(self._nearest_field, self.camera, *self.lumas, self._shared_mask)
+
+    @cached_property
+    def _shared_mask(self) -> np.ndarray | None:
+        return both(self.matched[0].mask, self.matched[1].mask)
 
     @cached_property
     def _nearest_field(self) -> MotionField:
@@ -136,8 +149,7 @@ class Step:
             "fast", block=settings.block, radius=settings.radius,
             direction="next" if settings.direction == "next" else None,
         )  # fmt: skip
-        current, reference = (PreparedFrame(luma, self.bit_depth, quick.block) for luma in self.lumas)
-        return find_field(current, [reference], quick, Context())
+        return quick_field(*self.lumas, quick)
 
     def predicted_planes(self) -> tuple[np.ndarray, ...]:
         """The prediction in colour, laid out like `source.planes()`: chroma follows the luma's vectors."""

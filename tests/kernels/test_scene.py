@@ -5,44 +5,120 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import ndimage
+from scipy import interpolate, ndimage
 
 from blockmatch.kernels.flow import align
-from blockmatch.kernels.picture import thumbnail
-from blockmatch.search.prepared import read_only_flat
+from blockmatch.kernels.picture import bands, thumbnail
 from tests.clips import texture
-from tests.scenes import noisy, shifted
+from tests.scenes import view
 
 sides, seeds = st.integers(1, 90), st.integers(0, 999)
 
 
-def aligned(current, reference, centre, vector):
-    vectors, doubts = np.array([vector], float), np.empty(1)
-    frames = read_only_flat(current), read_only_flat(reference)
-    align.align_patches(*frames, current.shape[1], np.array([centre], float), vectors, doubts)
-    return vectors[0], doubts[0]
+def band(picture):
+    return np.pad(picture.astype(np.float32), bands.MARGIN, constant_values=np.nan)
 
 
-@given(seeds, st.floats(-1, 1), st.floats(-1, 1))
-def test_alignment_equals_repeated_least_squares(seed, dx, dy):
-    current = texture(40, 48, seed)
-    reference, vector = noisy(shifted(current, dx, dy) + 9.0, 2, seed), np.zeros(2)
-    ys, xs = np.mgrid[12:28, 16:32]
-    gy, gx = (slope[ys, xs].ravel() for slope in np.gradient(current.astype(float)))
-    for _ in range(8):
-        moved = ndimage.map_coordinates(reference.astype(float), [ys + vector[1], xs + vector[0]], order=1)
-        step, left, *_ = np.linalg.lstsq(np.c_[gx, gy, np.ones(256)], (moved - current[ys, xs]).ravel())
-        vector -= step[:2]
-    found, doubt = aligned(current, reference, (23.5, 19.5), (0, 0))
-    assert_allclose(found, vector, atol=0.01)
-    assert doubt == pytest.approx(np.sqrt(left[0] / np.linalg.eigvalsh(np.cov(gx, gy) * 255)[0]), rel=0.05)
+@given(seeds, st.floats(-30, 30), st.floats(-30, 30), st.integers(0, 47), st.integers(0, 39))
+def test_a_tile_equals_its_definition(seed, dx, dy, x, y):
+    first, second = (band(texture(40, 48, seed + each) - 128.0) for each in (0, 1))
+    first[np.random.default_rng(seed).random(first.shape) < 0.02] = np.nan
+    (tile,) = align.compare_tiles(
+        first, second, np.array([x + 0.5 + (y + 0.5) * 1j]), np.array([dx + dy * 1j])
+    )
+    ys, xs = np.mgrid[y - 8 : y + 10, x - 8 : x + 10] + bands.MARGIN
+    wide = np.pad(second, 64, constant_values=np.nan).astype(float)
+    (top, down), (left, across) = divmod(ys[0, 0] + dy, 1), divmod(xs[0, 0] + dx, 1)
+    patch = wide[int(top) + 64 :, int(left) + 64 :][:19, :19]
+    patch = patch[:, :-1] * (1 - across) + patch[:, 1:] * across
+    sides = first[ys, xs].astype(float), patch[:-1] * (1 - down) + patch[1:] * down
+    parts = np.array([[each, *np.gradient(each)[::-1]] for each in sides])[..., 1:-1, 1:-1]
+    parts = parts[..., ~np.isnan(parts).any(axis=(0, 1))]
+    if (count := parts.shape[-1]) < 48:
+        assert not tile.any()
+        return
+    parts[:, 0] -= parts[:, 0].mean(axis=1, keepdims=True)
+    norms = np.linalg.norm(parts[:, 0], axis=1)
+    (a, ax, ay), (b, bx, by) = parts / norms[:, None, None]
+    gx, gy = (ax + bx) / 2, (ay + by) / 2
+    shared = ax @ bx, (ax @ by + ay @ bx) / 2, ay @ by
+    expected = count, *norms**2 / count, a @ b, gx @ (b - a), gy @ (b - a), *shared, gx @ gx, gx @ gy, gy @ gy
+    assert_allclose(tile, expected, rtol=1e-3, atol=1e-3)
 
 
-def test_alignment_gives_up_on_flat_patches_and_outside_the_frame():
-    flat, picture = np.zeros((40, 48), np.uint8), texture(40, 48)
-    assert aligned(flat, flat, (23.5, 19.5), (0, 0))[1] == np.inf
-    assert aligned(picture, picture, (23.5, 19.5), (17, 0))[1] == np.inf
-    assert aligned(picture, picture, (7.5, 7.5), (-1.5, 0))[1] == np.inf
+@given(seeds, st.floats(-1, 1), st.floats(-1, 1), st.sampled_from([0, -0.6, 0.6]))
+def test_settling_finds_a_known_move(seed, dx, dy, degrees):
+    picture = ndimage.gaussian_filter(texture(128, 128, seed).astype(float), 1) - 128
+    first, second = view(picture, side=96), 0.5 * view(picture, complex(dx, dy), degrees, side=96) + 9
+    centres = (np.arange(7.5, 96, 16) + 1j * np.arange(7.5, 96, 16)[:, None]).ravel()
+    shift, turn, error, _ = align.settle(
+        band(first), band(second), centres, 47.5 + 47.5j, 0j, 0j, 4.0, 1e-3, False, 12, 0.001
+    )
+    assert shift == pytest.approx(complex(dx, dy), abs=0.02)
+    assert turn == pytest.approx(np.exp(1j * np.radians(degrees)) - 1, abs=5e-4)
+    assert 0 < error < 0.05
+
+
+def test_peaks_come_highest_first_with_their_signs():
+    ys, xs = np.indices((20, 30))
+    peaks = (2.0, 4.3 - 3j), (1.5, -9 + 5.4j), (0.5, 0j)
+    surface = sum(
+        height * np.exp(-(abs(xs - 15 + 1j * (ys - 10) - place) ** 2) / 3) for height, place in peaks
+    )
+    found = align.highest_peaks(np.fft.ifftshift(surface).astype(np.float32), 4, 0.6)
+    assert_allclose(found, peaks[:2], atol=0.1)
+
+
+@given(st.integers(2, 60), st.integers(2, 60), st.integers(1, 2), seeds)
+def test_smoothing(height, width, step, seed):
+    frame, taps = random_frame(height, width, seed), np.array([1, 4, 6, 4, 1]) / 16
+    expected = ndimage.convolve1d(ndimage.convolve1d(frame.astype(float), taps, axis=0), taps, axis=1)
+    assert_allclose(bands.smoothed(frame, step), expected[::step, ::step], rtol=1e-5)
+
+
+@given(st.integers(5, 40), st.integers(5, 40), seeds)
+def test_a_band_and_its_energies(height, width, seed):
+    fine = random_frame(height, width, seed).astype(np.float32)
+    coarse = fine[::4, ::4].copy()
+    lines = interpolate.RegularGridInterpolator(
+        (np.arange(0, height, 4), np.arange(0, width, 4)),
+        coarse.astype(float),
+        bounds_error=False,
+        fill_value=None,
+    )
+    inner = (fine - lines(tuple(np.indices(fine.shape))))[1:-1, 1:-1]
+    found = bands.band_of(fine, coarse)
+    assert_allclose(found, np.pad(inner, bands.MARGIN + 1, constant_values=np.nan), atol=0.1)
+    slopes = np.square(np.gradient(inner)).sum(axis=0)[1:-1, 1:-1]
+    assert_allclose(
+        bands.band_energies(found), [np.square(inner[1:-1, 1:-1]).mean(), slopes.mean()], rtol=1e-3
+    )
+
+
+@given(st.integers(3, 40), st.integers(3, 40), seeds)
+def test_white_noise(height, width, seed):
+    frames = random_frame(height, width, seed), random_frame(height, width, seed + 1)
+    first, second = (np.diff(np.diff(frame.astype(float), 2, axis=0), 2, axis=1) for frame in frames)
+    assert bands.white_noise(*frames) == pytest.approx((first * second).mean() / 36, rel=1e-3, abs=1e4)
+
+
+def test_only_hot_pixels_are_replaced():
+    frame = texture(40, 48).astype(np.uint16)
+    assert bands.without_spikes(frame, 100.0) is None
+    hot = frame.copy()
+    hot[7, 9] = 4000
+    frame[7, 9] = max(frame[6, 9], frame[8, 9], frame[7, 8], frame[7, 10])
+    assert (bands.without_spikes(hot, 100.0) == frame).all()
+
+
+@pytest.mark.parametrize("axis", [None, 0, 1])
+def test_only_stripes_are_levelled(axis):
+    picture = texture(120, 160).astype(np.float32)
+    if axis is not None:
+        picture += np.expand_dims(np.random.default_rng(0).normal(0, 30, picture.shape[1 - axis]), axis)
+    expected = picture - (0 if axis is None else picture.mean(axis, keepdims=True))
+    bands.remove_stripes(picture)
+    assert_allclose(picture, expected, atol=0.1)
 
 
 def random_frame(height, width, seed):

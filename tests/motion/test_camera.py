@@ -103,10 +103,12 @@ def test_there_is_no_camera_across_a_cut():
 
 
 @pytest.mark.parametrize("shape", [(16, 16), (16, 300), (72, 100)])
-def test_blank_frames_give_a_still_camera_without_support(shape):
-    camera = camera_of(np.full((2, *shape), 7, np.uint8))
-    plain = {"dx": 0, "dy": 0, "rotation": 0, "zoom": 1, "residual": 0, "support": 0}
-    assert json.loads(json.dumps(camera.as_dict())) == plain
+def test_blank_frames_give_an_unknown_camera(shape):
+    frames = np.full((2, *shape), 7, np.uint8)
+    for camera in (camera_of(frames), bm.camera_motion(bm.estimate(*frames))):
+        assert not camera.is_known
+        assert np.isnan([camera.dx, camera.zoom, camera.residual, *camera.matrix.ravel()]).all()
+        assert set(json.loads(json.dumps(camera.as_dict())).values()) == {None}
 
 
 @pytest.mark.parametrize("shape", [(32, 32), (40, 300), (72, 100)])

@@ -4,7 +4,7 @@ from skimage import data
 
 import blockmatch as bm
 from tests.clips import texture
-from tests.scenes import SAMPLE, as_bytes, noisy, two_shots
+from tests.scenes import SAMPLE, as_bytes, cells, noisy, photons, two_shots, view
 
 PHOTO, OTHER = data.camera(), data.astronaut()[..., 1]
 
@@ -68,6 +68,41 @@ def test_cuts_to_and_from_black_count():
 @pytest.mark.parametrize("bars", [((90, 90), (0, 0)), ((0, 0), (200, 200))])
 def test_bars_do_not_hide_a_cut(bars):
     assert cuts([np.pad(picture // 3 + 120, bars, constant_values=16) for picture in (PHOTO, OTHER)]) == [1]
+
+
+@pytest.mark.parametrize("shape", [(48, 64), (128, 256), (500, 500)])
+def test_strong_noise_is_no_cut(shape):
+    assert cuts(np.random.default_rng(0).integers(0, 256, (3, *shape), np.uint8)) == []
+
+
+def test_a_photon_or_so_a_pixel_is_no_cut_until_the_specimen_changes():
+    pictures = [0.5 + 2 * cells(shift, seed=seed) for shift, seed in ((0, 0), (1, 0), (2, 0), (2, 1))]
+    assert cuts(photons(pictures) * np.uint16(300)) == [3]
+
+
+@pytest.mark.parametrize(("shift", "degrees"), [(120, 0), (-120j, 0), (5, 25)])
+def test_a_long_shift_or_a_turn_is_no_cut(shift, degrees):
+    assert cuts([as_bytes(view(PHOTO, -shift / 2)), as_bytes(view(PHOTO, shift / 2, degrees))]) == []
+
+
+def test_a_caption_does_not_hide_a_cut():
+    frames = np.stack([PHOTO, OTHER])
+    frames[:, 420:] = 30
+    frames[:, 450:480, 40:470] = 255 * (texture(30, 430) > 140)
+    assert cuts(frames) == [1]
+
+
+def test_only_what_is_under_the_mask_can_cut():
+    frames, left = np.stack([PHOTO, PHOTO]), np.indices(PHOTO.shape)[1] < 130
+    frames[1][left] = OTHER[left]
+    assert (cuts(frames, mask=left), cuts(frames, mask=~left)) == ([1], [])
+    frames[1] = np.where(left, PHOTO, OTHER)
+    assert (cuts(frames, mask=left), cuts(frames, mask=~left)) == ([], [1])
+
+
+@pytest.mark.parametrize("name", ["logo_444.y4m", "vfr_3026x1386.mp4"])
+def test_a_real_glint_or_scroll_is_no_cut(corpus, name):
+    assert cuts(corpus / "formats" / name, frames=(0, 12)) == []
 
 
 def test_real_cuts_are_found(corpus):

@@ -161,7 +161,7 @@ def test_motion_across_a_lost_frame_is_not_one_frames_motion(tmp_path):
         steps = list(bm.predict(folder, preset="fast"))
         forecasts = list(bm.predict(folder, preset="fast", forecast=True))
         flows = bm.export(folder, tmp_path / "flow", format="flo")
-    assert [(step.index, step.reference_frames) for step in steps if step.camera is None] == [(4, (2,))]
+    assert [(step.index, step.reference_frames) for step in steps if not step.camera.is_known] == [(4, (2,))]
     assert [step.index for step in forecasts] == [2, 6]
     assert [int(path.stem) for path in flows] == [0, 1, 4, 5]
 

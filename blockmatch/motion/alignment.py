@@ -1,0 +1,309 @@
+"""The shift, rotation and zoom that lay one frame's detail on another's, or none.
+
+Guesses come from correlating small bands and from the caller. Each is refined band by band, and the one that
+matches the largest area wins, if it beats chance and has no equal. Points and vectors are complex numbers.
+"""
+
+import cmath
+import functools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from blockmatch.kernels.flow import align
+from blockmatch.kernels.picture.bands import white_noise
+from blockmatch.motion.detail import ROUNDING_NOISE, Band, Detail
+
+_SEARCHED_PIXELS = 5000
+_CLEAN = 5  # signal to noise, in a band that needs no more smoothing
+_ABOVE_PATTERN = 40
+_ABOVE_NOISE = 2
+_FAINT_SHARE = 0.003  # of a band's squared slope
+_PLAIN_MATCH, _WELL_MATCHED, _LEAST_SHARE = 0.85, 0.85, 0.2
+_DEVIATIONS, _STILL_DEVIATIONS = 5.5, 4
+_MOST_ERROR, _MOST_ERROR_SHARE = 0.5, 0.05  # in pixels, and of the shift
+_TIE = 1.3
+_BLURRED = 2
+_TILE_REACH = 11  # pixels: the radius that tiles give to a mere point
+_MOST_PEAKS, _RIVAL_PEAK = 4, 0.6
+_SURE_TURN = 4.0  # standard errors
+_SLIGHT_TURN = 0.03  # up to which a tile may be taken to move without turning
+_COMPACT = 0.12  # of the frame's diagonal: the radius of detail too small to show a turn
+_TURNS = [
+    *(cmath.rect(1, math.radians(way * angle)) for angle in (8, 16, 24, 32, 40) for way in (1, -1)),
+    *(1.15**power for power in (1, -1, 2, -2)),
+]
+
+
+class Move(NamedTuple):
+    """The point p, counted from the frame's centre, has the vector `shift + turn * p`."""
+
+    shift: complex = 0j
+    turn: complex = 0j
+
+    def at(self, points: np.ndarray) -> np.ndarray:
+        return self.shift + self.turn * points
+
+    def then(self, gain: complex) -> "Move":
+        return Move(self.shift * gain, (1 + self.turn) * gain - 1)
+
+    def inverse(self) -> "Move":
+        return Move(-self.shift / (1 + self.turn), 1 / (1 + self.turn) - 1)
+
+
+class Match(NamedTuple):
+    """How well one band matches under a move."""
+
+    support: float  # the share of the frame that matches clearly
+    correlation: float
+    share: float  # of the detail above the noise that matches
+    deviations: float  # above chance
+    radius: float  # of what matches, as a share of the frame's diagonal
+    is_still: bool
+
+    @property
+    def is_real(self) -> bool:
+        """Whether unrelated frames would not match so well."""
+        if self.correlation >= _PLAIN_MATCH:
+            return self.deviations >= _DEVIATIONS / 2
+        # Chance has thousands of shifts to try, and only one way to stand still.
+        needed = _STILL_DEVIATIONS if self.is_still else _DEVIATIONS
+        return self.share >= _LEAST_SHARE and self.deviations * math.sqrt(self.share) >= needed
+
+
+class Fit(NamedTuple):
+    move: Move
+    error: float  # the shift's standard error in pixels
+    level: int  # of the band that it was settled on
+    matches: list[Match]  # finest first
+    is_compact: bool
+
+    @property
+    def support(self) -> float:
+        return self.matches[0].support
+
+    @property
+    def score(self) -> float:
+        """A background is wide, and a subject spills over it in the coarser bands."""
+        return sum(
+            match.support * (match.radius + 0.05) / 8**level for level, match in enumerate(self.matches)
+        )
+
+    @property
+    def share(self) -> float:
+        return max(match.share for match in self.matches if match.is_real)
+
+    @property
+    def mismatch(self) -> float:
+        return math.prod(1.005 - match.correlation for match in self.matches) ** (1 / len(self.matches))
+
+
+class Pair:
+    """Two frames of one size. Vectors lead from `current` into `reference`."""
+
+    def __init__(self, current: Detail, reference: Detail) -> None:
+        self.current, self.reference = current, reference
+        self.bands = list(zip(current.bands, reference.bands, strict=True))
+        # The share of the white noise that both frames have: a sensor's pattern, which stays put.
+        shared = white_noise(current.samples, reference.samples) + ROUNDING_NOISE
+        pattern = max(shared / math.sqrt(current.variance * reference.variance), 1e-6)
+        self.floors = [
+            math.sqrt(
+                math.prod(
+                    _ABOVE_NOISE * pattern * band.slope_noise + _FAINT_SHARE * band.slope for band in pair
+                )
+            )
+            for pair in self.bands
+        ]
+        ratios = [min(band.slope / band.slope_noise for band in pair) for pair in self.bands]
+        self.coarsest = sum(band.samples.size > _SEARCHED_PIXELS for band in current.bands[:-1])
+        first = next((level for level in range(self.coarsest) if not self._is_blurred(level)), self.coarsest)
+        usable = ratios[first : self.coarsest + 1]
+        self.finest = first + _first_above(usable, _CLEAN)  # in which tiles can be told to match or not
+        # Finer bands add precision, unless the pattern would hold them back.
+        self.last = first + _first_above([ratio / pattern for ratio in usable], _ABOVE_PATTERN)
+        self._has_fine_pattern = ratios[max(self.coarsest - 1, 0)] > 2 * ratios[self.coarsest]
+
+    def _is_blurred(self, level: int) -> bool:
+        """Whether one frame has lost most of this band. What is left of it would match to one side."""
+        pairs = zip(self.bands[level], self.bands[self.coarsest], strict=True)
+        (less, _), (more, sharp) = sorted(
+            (fine.slope / (coarse.slope + 1e-9), fine.slope / fine.slope_noise) for fine, coarse in pairs
+        )
+        return more > _BLURRED * less and sharp > _CLEAN
+
+    def compare(self, level: int, points: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+        """The tiles around `points`, which count from the frame's centre."""
+        band, other = self.bands[level]
+        centres = (points + self.current.centre) / band.scale
+        return align.compare_tiles(band.padded, other.padded, centres, vectors / band.scale)
+
+    def fits(self, guesses: Sequence[Move] = (), turns: bool = True) -> list[Fit]:
+        """The moves under which the frames match better than by chance. Without `turns`, only shifts."""
+        fits: list[Fit] = []
+
+        def add(guess: Move, level: int) -> None:
+            if fit := self._refined(guess, level, turns, fits):
+                fits.append(fit)
+
+        for guess in guesses:
+            add(guess, max(self.finest, self.last))
+        is_guessed = bool(fits)
+        for level in range(self.coarsest, max(self.coarsest - 2, -1), -1):
+            band, other = self.bands[level]
+            for _, shift in _peaks(_spectrum(band), other):
+                add(Move(shift), level)
+            if fits and not self._has_fine_pattern:
+                break
+        if not fits:
+            add(Move(), max(self.finest, self.last))
+        if turns and not is_guessed and not any(fit.share > _WELL_MATCHED for fit in fits):
+            fits += self._best_turned()
+        return fits
+
+    def best_fit(self, guesses: Sequence[Move] = (), turns: bool = True) -> Fit | None:
+        """None if the frames have nothing in common, if several moves suit them equally, or none exactly."""
+        if not (fits := self.fits(guesses, turns)):
+            return None
+        best = max(fits, key=lambda fit: fit.score)
+        if abs(best.move.shift) > 0.1 and best.matches[0].share > _WELL_MATCHED:
+            # A pattern that repeats suits the smallest move best, unless what does not repeat says otherwise.
+            repeats = [fit for fit in fits if fit is best or self._repeats(fit, best)]
+            best, *others = sorted(repeats, key=lambda fit: fit.mismatch)
+            if any(fit.mismatch < _TIE * best.mismatch and self._repeats(fit, best) for fit in others):
+                return None
+        if abs(best.move.turn) > _SLIGHT_TURN:
+            gain = 1 + best.move.turn
+            upright = Pair(self.current, self.reference.turned(gain))
+            if again := upright._refined(best.move.then(1 / gain), self.coarsest, turns):
+                best = again._replace(move=again.move.then(gain))
+        is_exact = best.error <= max(
+            _MOST_ERROR * self.bands[0][0].scale, _MOST_ERROR_SHARE * abs(best.move.shift)
+        )
+        return best if is_exact else None
+
+    def _is_near(self, move: Move, other: Move, level: int) -> bool:
+        gap = abs(move.shift - other.shift) + abs(move.turn - other.turn) * abs(self.current.centre) / 2
+        return gap < 0.5 * self.bands[0][0].scale * 2**level
+
+    def _repeats(self, fit: Fit, other: Fit) -> bool:
+        """Whether both match nearly everything, while half-way between them little does."""
+        if fit.matches[0].share < _WELL_MATCHED or self._is_near(fit.move, other.move, self.finest + 2):
+            return False
+        steps = (other.move.shift + share * (fit.move.shift - other.move.shift) for share in (0.5, 0.3))
+        return any(self._match_of(self.finest, Move(shift, other.move.turn)).share < 0.6 for shift in steps)
+
+    def _match_of(self, level: int, move: Move) -> Match:
+        band = self.bands[level][0]
+        points = band.tile_centres * band.scale - self.current.centre
+        return self._match(level, move, self.compare(level, points, move.at(points)))
+
+    def _best_turned(self) -> list[Fit]:
+        """Correlation sees only a few degrees of rotation, so try the reference at other angles and sizes."""
+        band, other = self.bands[self.coarsest]
+        spectrum, centre = _spectrum(band), self.current.centre
+        peaks = [(peak, gain) for gain in _TURNS for peak in _peaks(spectrum, other.turned(gain, centre))[:1]]
+        if not peaks:
+            return []
+        (_, shift), gain = max(peaks, key=lambda each: each[0][0])
+        pair = Pair(self.current, self.reference.turned(gain))
+        fit = pair._refined(Move(shift), self.coarsest, turns=True)
+        return [fit._replace(move=fit.move.then(gain))] if fit and fit.share > _WELL_MATCHED else []
+
+    def _match(self, level: int, move: Move, tiles: np.ndarray) -> Match:
+        band, other = self.bands[level]
+        noise, usual = math.sqrt(band.noise * other.noise), math.sqrt(band.energy * other.energy)
+        support, correlation, share, deviations, radius = align.agreement(
+            tiles, band.tile_centres, self.floors[level], noise, _ABOVE_NOISE * 4 * noise + 0.1 * usual
+        )
+        overlap = len(tiles) * align.SIDE**2 / band.samples.size
+        radius = math.sqrt(max(radius**2 - _TILE_REACH**2, 0))
+        return Match(
+            support,
+            correlation,
+            share,
+            deviations / math.sqrt(overlap),
+            radius / math.hypot(*band.samples.shape),
+            self._is_near(move, Move(), level),
+        )
+
+    def _settled(self, level: int, move: Move, turns: bool, is_one_thing: bool = False) -> Fit:
+        (band, other), is_last = self.bands[level], level <= max(self.finest, self.last)
+        sure, rounds, enough = (_SURE_TURN, 12, 0.03) if is_last else (_SURE_TURN / 2, 6, 0.1)
+        shift, turn, error, tiles = align.settle(
+            band.padded, other.padded, band.tile_centres, self.current.centre / band.scale,
+            move.shift / band.scale, move.turn, sure if turns else math.inf, self.floors[level], is_one_thing,
+            rounds, enough,
+        )  # fmt: skip
+        match = self._match(level, settled := Move(shift * band.scale, turn), tiles)
+        if match.radius < _COMPACT and match.support and not is_one_thing:
+            return self._settled(level, settled, False, is_one_thing=True)
+        return Fit(settled, error * band.scale, level, [match], is_one_thing)
+
+    def _refined(self, move: Move, start: int, turns: bool, known: Sequence[Fit] = ()) -> Fit | None:
+        """None if the guess leads to no real match, or to one that is `known`."""
+        best = None
+        for level in range(start, min(start, self.last) - 1, -1):
+            if any(self._is_near(fit.move, move, level - (level == start)) for fit in known):
+                return None
+            fit = self._settled(level, move, turns)
+            if fit.error == math.inf or (best and not self._is_consistent(fit, best)):
+                if best or level <= self.finest:
+                    break
+                continue
+            if best and level < max(self.finest, self.last):  # each band has noise of its own
+                share = best.error**2 / (best.error**2 + fit.error**2)
+                mean = Move(
+                    *(old + share * (new - old) for old, new in zip(best.move, fit.move, strict=True))
+                )
+                fit = min(fit, best, key=lambda each: each.error)._replace(move=mean)
+            best, move = fit, fit.move
+        if best is None or not 0.5 < abs(1 + move.turn) < 2:
+            return None
+        levels = range(self.finest, self.coarsest + 1)
+        matches = [
+            best.matches[0] if level == best.level else self._match_of(level, move) for level in levels
+        ]
+        return best._replace(matches=matches) if any(match.is_real for match in matches) else None
+
+    def _is_consistent(self, finer: Fit, coarser: Fit) -> bool:
+        """Under blur the finer band matches worse, and to one side."""
+        strays = abs(finer.move.shift - coarser.move.shift) > 2 * coarser.error
+        return finer.error < 2 * coarser.error and not (
+            strays and finer.matches[0].share < 0.9 * coarser.matches[0].share
+        )
+
+
+def _spectrum(band: Band) -> np.ndarray:
+    plane = np.where(np.isnan(band.samples), np.float32(0), band.samples)
+    sizes = np.abs(plane)
+    plane /= sizes + (2 * sizes.mean() + 1e-9)  # so that a few strong edges cannot outvote the rest
+    return np.fft.rfft2(plane, tuple(map(_padded_side, plane.shape)))
+
+
+def _peaks(spectrum: np.ndarray, other: Band) -> list[tuple[float, complex]]:
+    """The heights and shifts of the best correlations with the band that has `spectrum`, highest first."""
+    cross = _spectrum(other) * spectrum.conj()
+    # Half-way to phase correlation: a pattern that repeats cannot drown the rest, and noise gains little.
+    surface = np.fft.irfft2(
+        cross / np.sqrt(np.abs(cross) + 1e-12), tuple(map(_padded_side, other.samples.shape))
+    )
+    return [
+        (height, shift * other.scale)
+        for height, shift in align.highest_peaks(surface, _MOST_PEAKS, _RIVAL_PEAK)
+    ]
+
+
+def _first_above(ratios: Sequence[float], wanted: float) -> int:
+    """The finest level whose ratio is high enough, or else about as high as any."""
+    enough = min(wanted, 0.75 * max(ratios))
+    return next(level for level, ratio in enumerate(ratios) if ratio >= enough)
+
+
+@functools.cache
+def _padded_side(side: int) -> int:
+    """Room for a shift of half the side without wrapping round, at a length that transforms quickly."""
+    lengths = (odd << power for odd in (1, 3, 5) for power in range(17))
+    return min(length for length in lengths if length >= 1.5 * side)

@@ -1,0 +1,171 @@
+"""A frame's detail at several scales, without its lighting and with its noise known."""
+
+import copy
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from blockmatch.kernels.flow.align import SIDE
+from blockmatch.kernels.picture.bands import (
+    MARGIN,
+    band_energies,
+    band_of,
+    remove_stripes,
+    smoothed,
+    white_noise,
+    without_spikes,
+)
+from blockmatch.search.prepared import read_only
+
+_FEWEST_PIXELS = 2000  # in a band that is halved again
+_SMALLEST_SIDE = 8
+# The mean squares of a band and of its slope, for white noise of variance 1, times the scale squared.
+_FINEST_NOISE, _COARSER_NOISE = (0.066, 0.044), (0.052, 0.030)
+ROUNDING_NOISE = 1 / 12
+_FEW_TILES = 40
+_LEAST_SIGNAL, _PLAIN_SIGNAL = 0.3, 25
+_SPIKE, _SPIKE_ROUNDS = 8, 3  # deviations of the noise
+_LIGHTING_DEGREE, _MOSTLY_LIGHTING = 6, 0.95
+
+
+class Band(NamedTuple):
+    padded: np.ndarray  # float32, with NaN in its margin and under the mask
+    scale: int  # the frame's pixels in one of its own
+    energy: float
+    noise: float  # the part of `energy` that is white, and so is noise or a sensor's pattern
+    slope: float  # the mean square of its slope
+    slope_noise: float
+
+    @property
+    def samples(self) -> np.ndarray:
+        return self.padded[MARGIN:-MARGIN, MARGIN:-MARGIN]
+
+    @property
+    def tile_centres(self) -> np.ndarray:
+        return _tile_centres(*self.samples.shape)
+
+    def turned(self, gain: complex, centre: complex) -> "Band":
+        """With what lay at `gain * p` from the frame's `centre` now at p."""
+        import cv2
+
+        matrix = matrix_of(0, gain, centre / self.scale + complex(MARGIN, MARGIN))
+        size, flags = self.padded.shape[::-1], cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return self._replace(
+            padded=cv2.warpAffine(self.padded, matrix, size, flags=flags, borderValue=np.nan)
+        )
+
+
+class Detail:
+    """Build it once for a frame that is compared with several others. `mask` is true where pixels count.
+
+    The finest band is halved until it has at most `most_pixels`.
+    """
+
+    def __init__(self, luma: np.ndarray, mask: np.ndarray | None = None, most_pixels: int = 400_000) -> None:
+        self.luma, self.mask, self.centre = luma, mask, centre_of(luma.shape)
+        self.bands: list[Band] = []  # finest first; none if there is next to nothing to see
+        counted = luma.size if mask is None else np.count_nonzero(mask)
+        if min(luma.shape) < _SMALLEST_SIDE or counted < _SMALLEST_SIDE**2:
+            return
+        plane, scale = read_only(filled(luma, mask)), 1
+        for rounds_left in reversed(range(_SPIKE_ROUNDS + 1)):
+            variance = white_noise(plane, plane) * luma.size / counted + ROUNDING_NOISE
+            if not rounds_left or (calmer := without_spikes(plane, _SPIKE * (variance + 1) ** 0.5)) is None:
+                break
+            plane = read_only(calmer)
+        self.samples, self.variance = plane, variance
+        while plane.size > most_pixels and min(plane.shape) >= 2 * SIDE:
+            plane, scale = smoothed(plane, 2), 2 * scale
+        remove_stripes(plane := plane.astype(np.float32))
+        blurs = _blurs(plane)
+        if (lighting := _lighting(blurs[2], plane.shape)) is not None:
+            blurs = _blurs(plane - lighting)
+        for fine, coarse in zip(blurs, blurs[2:], strict=False):
+            padded = band_of(fine, coarse)
+            if mask is not None:
+                padded[MARGIN:-MARGIN, MARGIN:-MARGIN][~mask[::scale, ::scale]] = np.nan
+            noise, slope_noise = _FINEST_NOISE if scale == 1 else _COARSER_NOISE
+            (energy, slope), share = band_energies(padded), variance / scale**2
+            self.bands.append(Band(padded, scale, energy, noise * share, slope, slope_noise * share))
+            scale *= 2
+
+    @property
+    def is_only_noise(self) -> bool:
+        """Whether no band has detail that another frame could be seen to share."""
+        shares = ((1 - band.noise / (band.energy + 1e-9), band.samples.size) for band in self.bands)
+        return not any(share > _LEAST_SIGNAL and share * size**0.5 > _PLAIN_SIGNAL for share, size in shares)
+
+    def turned(self, gain: complex) -> "Detail":
+        turned = copy.copy(self)
+        turned.bands = [band.turned(gain, self.centre) for band in self.bands]
+        return turned
+
+
+def _blurs(plane: np.ndarray) -> list[np.ndarray]:
+    """Each half the size of the last, until two follow the smallest that will give a band."""
+    blurs = [smoothed(plane, 1)]
+    while len(blurs) < 3 or (blurs[-3].size > _FEWEST_PIXELS and min(blurs[-3].shape) >= 24):
+        blurs.append(smoothed(blurs[-1][::2, ::2].copy(), 1))
+    return blurs
+
+
+def _lighting(quarter: np.ndarray, shape: tuple[int, ...]) -> np.ndarray | None:
+    """A polynomial over the frame, if that is most of what its blur at a quarter of the size shows."""
+    (down, fit_down), (across, fit_across) = map(_polynomials, shape)
+    inner = quarter[1:-1, 1:-1]
+    if min(inner.shape) < 2 * _LIGHTING_DEGREE:
+        return None
+    terms = fit_down @ (inner - inner.mean()) @ fit_across.T
+    return (
+        down @ terms @ across.T
+        if np.square(terms).sum() > _MOSTLY_LIGHTING * inner.size * inner.var()
+        else None
+    )
+
+
+@functools.lru_cache(64)
+def _polynomials(side: int) -> tuple[np.ndarray, np.ndarray]:
+    """Polynomials at each pixel, and at the inner ones of every fourth, where they are orthonormal."""
+    powers = np.vander(np.linspace(-1, 1, side), _LIGHTING_DEGREE + 1)
+    basis, mixture = np.linalg.qr(powers[::4][1:-1])
+    return (powers @ np.linalg.pinv(mixture)).astype(np.float32), basis.T.astype(np.float32)
+
+
+def centre_of(shape: tuple[int, ...]) -> complex:
+    return complex(shape[1] - 1, shape[0] - 1) / 2
+
+
+def matrix_of(shift: complex, gain: complex, centre: complex) -> np.ndarray:
+    """(2, 3): turns and scales by `gain` about `centre`, and then shifts."""
+    offset = centre * (1 - gain) + shift
+    return np.array([[gain.real, -gain.imag, offset.real], [gain.imag, gain.real, offset.imag]]) + 0.0
+
+
+def filled(luma: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
+    """With the pixels outside `mask` made up smoothly from those inside, so that they hold no detail."""
+    if mask is None:
+        return luma
+    import cv2
+
+    def fill(sums: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        if max(sums.shape) == 1:
+            return sums / np.maximum(weights, 1e-20)
+        around = cv2.pyrUp(fill(cv2.pyrDown(sums), cv2.pyrDown(weights)), dstsize=sums.shape[::-1])
+        trust = np.maximum(weights, 0.25)
+        return sums / trust + around * (1 - weights / trust)
+
+    weights = mask.astype(np.float32)
+    return np.rint(fill(luma * weights, weights)).astype(luma.dtype)
+
+
+@functools.lru_cache(64)
+def _tile_centres(height: int, width: int) -> np.ndarray:
+    """Evenly over a band, as complex numbers. They overlap where there would be few."""
+    spacing = SIDE if height * width >= _FEW_TILES * SIDE**2 else SIDE // 2
+    xs, ys = (
+        np.linspace(0, max(side - SIDE, 0), max(round((side - SIDE) / spacing), 0) + 1).round()
+        + (SIDE - 1) / 2
+        for side in (width, height)
+    )
+    return (xs + 1j * ys[:, None]).ravel()

@@ -1,0 +1,179 @@
+"""Camera motion on hard pictures: right, or plainly unknown."""
+
+import csv
+import json
+
+import numpy as np
+import pytest
+from blockmatch_cli.main import main
+from scipy import ndimage
+from skimage import data
+
+import blockmatch as bm
+from blockmatch.motion.camera import measure_camera
+from blockmatch.motion.detail import Detail
+from tests.scenes import as_bytes, cells, noisy, photons, scene, view
+
+PHOTO, TISSUE = data.camera(), data.immunohistochemistry()[..., 2]
+SHIFT = 4.6 - 2.3j
+YS, XS = np.indices((256, 256))
+RADIUS = np.hypot(XS - 127.5, YS - 127.5) / 128
+RNG = np.random.default_rng
+
+
+def camera_of(frames, **options):
+    return next(bm.predict(frames, preset="fast", **options)).camera
+
+
+def error_of(frames, shift=SHIFT, **options):
+    camera = camera_of(frames, **options)
+    return abs(complex(camera.dx, camera.dy) - shift)
+
+
+@pytest.mark.parametrize("level", [200, 10])
+def test_a_fading_stack(level):
+    picture = TISSUE * (level / TISSUE.mean())
+    stack = photons([view(picture, index * SHIFT / 3, side=416) * 0.85**index for index in range(6)]) + 100
+    cameras = [step.camera for step in bm.predict(stack, preset="fast", fixed_frame=0)]
+    errors = [abs(complex(each.dx, each.dy) - index * SHIFT / 3) for index, each in enumerate(cameras, 1)]
+    assert np.mean(errors) < 0.05
+
+
+SPOILERS = {
+    "vignetting": lambda spots: (1 - 0.35 * RADIUS**2) * (8000 + 400 * spots),
+    "field stop": lambda spots: ndimage.gaussian_filter(1.0 * (RADIUS < 0.95), 8) * (8000 + 600 * spots),
+    "sensor pattern": lambda spots: 2000 + 1500 * spots + RNG(1).normal(0, 200, spots.shape),
+    "column offsets": lambda spots: 2000 + 1500 * spots + RNG(1).normal(0, 200, 256),
+    "hot pixels": lambda spots: 60 + 60 * spots + 3000 * (RNG(1).random(spots.shape) < 0.002),
+    "few photons": lambda spots: 0.5 + 3 * spots,
+}
+
+
+@pytest.mark.parametrize("name", SPOILERS)
+def test_faint_cells_drift_under_what_stays_put(name):
+    assert error_of(photons([SPOILERS[name](cells(shift)) for shift in (0j, SHIFT)])) < 0.35
+
+
+def test_rolling_stripes():
+    frames = [80 + 50 * cells(shift) + 12 * np.sin(YS / 4 + phase) for shift, phase in ((0j, 0), (SHIFT, 2))]
+    assert error_of(noisy(np.array(frames), 1)) < 0.1
+
+
+def test_one_cell_that_changes_as_it_drifts():
+    def cell(centre, stretch, height):
+        distance = np.hypot((XS - centre.real) / stretch, (YS - centre.imag) * stretch)
+        return 20 + height / (1 + np.exp((distance - 14) / 2))
+
+    assert error_of(photons([cell(90 + 140j, 1.1, 200), cell(90 + 140j + SHIFT, 1.2, 150)])) < 0.5
+
+
+@pytest.mark.parametrize("blur", [(0, 6), (4, 4)])
+def test_one_blurred_frame(blur):
+    frames = view(PHOTO), ndimage.gaussian_filter(view(PHOTO, 30 + 11j), blur)
+    assert error_of(noisy(np.array(frames), 2), 30 + 11j) < 0.5
+
+
+@pytest.mark.parametrize("shift", [126, -126j, 73.5 - 73.5j])
+def test_a_shift_that_leaves_half_in_view(shift):
+    frames = as_bytes([view(PHOTO, -shift / 2), view(PHOTO, shift / 2)])
+    assert error_of(frames, shift, radius=4) < 0.05
+
+
+@pytest.mark.parametrize(("degrees", "zoom"), [(2, 1), (-7, 1.04), (25, 1), (0, 1.25), (0, 0.8)])
+def test_large_turns(degrees, zoom):
+    camera = camera_of(as_bytes([view(PHOTO), 0.7 * view(PHOTO, SHIFT, degrees, zoom)]))
+    found = camera.dx, camera.dy, camera.rotation, 100 * camera.zoom
+    assert found == pytest.approx((SHIFT.real, SHIFT.imag, degrees, 100 * zoom), abs=0.1)
+
+
+def test_a_grid_is_told_by_its_specks_or_else_unknown():
+    def frames(specks):
+        grids = [np.sin((XS - at.real) / 3) * np.sin((YS - at.imag) / 3) for at in (0j, 15 + 4j)]
+        return noisy(110 + 60 * np.array(grids) + specks * np.array([cells(0j, 60), cells(15 + 4j, 60)]), 2)
+
+    assert error_of(frames(50), 15 + 4j) < 0.1
+    assert not camera_of(frames(0)).is_known
+
+
+@pytest.mark.parametrize("side", [32, 100, 256])
+@pytest.mark.parametrize("seed", range(4))
+def test_noise_is_unknown(side, seed):
+    frames = RNG(seed).integers(0, 256, (2, side, side), np.uint8)
+    assert not camera_of(frames).is_known
+    assert not bm.camera_motion(bm.estimate(*frames, preset="motion")).is_known
+
+
+@pytest.mark.parametrize(
+    "frames",
+    [
+        photons([SPOILERS["vignetting"](0)] * 2),
+        photons([10 + 200 * cells(seed=seed) for seed in (0, 1)]),
+        noisy(np.array([128 + 50 * np.sin((XS + shift) / 5) for shift in (0, 3)]), 1),
+        np.stack([PHOTO, data.gravel()]),
+    ],
+    ids=["only lighting", "other cells", "only upright lines", "other pictures"],
+)
+def test_frames_that_do_not_pin_a_move_are_unknown(frames):
+    assert not measure_camera(*frames).is_known
+
+
+def test_prepared_frames_give_the_same():
+    first, second = scene(pan=(1.5, 2))
+    assert measure_camera(Detail(second), Detail(first)) == measure_camera(second, first)
+
+
+def test_a_blurred_subject_is_not_calm():
+    frames = scene(side=96, step=(24, 0))
+    for frame, left in zip(frames, (80, 104), strict=True):
+        frame[48:144, left : left + 96] = ndimage.uniform_filter1d(frame[48:144, left : left + 96], 24)
+    assert camera_of(frames).residual > 1.5
+
+
+def test_a_mask_chooses_what_is_followed_and_scored():
+    frames, subject = scene(pan=(2, 0), side=96, step=(-3, 1)), np.zeros((192, 256), bool)
+    subject[50:140, 82:170] = True
+    assert error_of(frames, -3 + 1j, mask=subject) < 0.05
+    ground = ~ndimage.binary_dilation(subject, iterations=12)
+    step = next(bm.predict(frames, preset="fast", mask=ground))
+    assert (step.camera.dx, step.camera.dy, step.camera.residual) == pytest.approx((2, 0, 0), abs=0.05)
+    assert step.foreground.boxes == ()
+    assert step.mse == pytest.approx(np.square(step.predicted - frames[1].astype(float))[ground].mean())
+    assert step.still_mse == pytest.approx(np.square(frames[0] - frames[1].astype(float))[ground].mean())
+    frames[:, ~ndimage.binary_dilation(ground, iterations=8)] = 0
+    assert next(bm.predict(frames, preset="fast", mask=ground)).ssim == pytest.approx(step.ssim, abs=0.01)
+
+
+def test_nan_samples_are_left_out():
+    frames = scene(3, pan=(2.5, 0)) / np.float32(255)
+    frames[:, 30:90, 50:150] = frames[:, RNG(0).random((192, 256)) < 0.01] = frames[2] = np.nan
+    some, none = bm.predict(frames, preset="fast")
+    assert (some.camera.dx, some.camera.dy) == pytest.approx((2.5, 0), abs=0.05)
+    assert np.isnan([none.mse, none.psnr, none.camera.dx]).all()
+    assert not none.foreground.is_known
+
+
+def test_the_commands_count_what_is_unknown(capsys, tmp_path):
+    clip, table = tmp_path / "clip.npy", tmp_path / "camera.csv"
+    np.save(clip, RNG(0).integers(0, 256, (3, 64, 64), np.uint8))
+    assert main(["export", str(clip), "-o", str(table), "--format", "camera"]) == 0
+    assert "not be measured on 2 of 2 frames" in capsys.readouterr().err
+    assert [(row["cut"], row["dx"]) for row in csv.DictReader(table.read_text().splitlines())] == [
+        ("0", "")
+    ] * 2
+    assert main(["predict", str(clip), "--preset", "fast", "--camera", "--foreground", "--json"]) == 0
+    printed = capsys.readouterr()
+    summary = json.loads(printed.out)
+    assert "not be measured on 2 of 2 frames" in printed.err
+    assert summary["unknown_camera_frames"] == 2
+    assert {(row["camera_dx"], row["foreground_share"]) for row in summary["per_frame"]} == {(None, None)}
+
+
+def test_a_real_test_card_is_still(corpus):
+    steps = bm.predict(corpus / "formats" / "anamorphic_sar2x1.mp4", preset="motion")
+    assert max(np.hypot(step.camera.dx, step.camera.dy) for step in steps) < 0.5
+
+
+def test_real_fast_blurred_frames_are_never_calm(corpus):
+    for step in bm.predict(corpus / "clips" / "cockatoo_720p.mp4", preset="motion", frames=(154, 162)):
+        camera = step.camera
+        assert not camera.is_known or (np.hypot(camera.dx, camera.dy) > 15 and camera.residual > 3)
