@@ -101,11 +101,11 @@ def begin_level(views: Views, level: int, coarser: Views | None, seeds: Seeds, e
     spread_patches(views, effort.stride, patches, aligned_empty(len(views.u), np.float32))
 
 
-def refine(views: Views, effort: Effort, trust: np.ndarray = _NO_TRUST) -> None:
+def refine(views: Views, effort: Effort, trust: np.ndarray = _NO_TRUST, phase: float = 0.0) -> None:
     ring = aligned_empty(RING_ROWS * RING_LINES * views.shape.pitch + MARGIN, np.float32)
     for _ in range(effort.warps):
         refine_flow(
-            views, effort.smoothness, effort.brightness, effort.slope_floor, effort.sweeps, trust, ring
+            views, effort.smoothness, effort.brightness, effort.slope_floor, effort.sweeps, phase, trust, ring
         )
 
 

@@ -174,7 +174,7 @@ def test_refinement_equals_the_plain_solver(height, width, sweeps, is_guided, se
     views, trust = views_of(first, second, flow), random.random(first.shape) if is_guided else None
     length = variational.RING_ROWS * variational.RING_LINES * views.shape.pitch + MARGIN
     plane = plane_of(views, trust) if is_guided else views.u[:0]
-    variational.refine_flow(views, 0.7, 0.2, 3.0, sweeps, plane, np.full(length, np.nan, np.float32))
+    variational.refine_flow(views, 0.7, 0.2, 3.0, sweeps, 0.0, plane, np.full(length, np.nan, np.float32))
     expected = refined_plainly(first, second, flow.astype(float), 0.7, sweeps, trust)
     assert_allclose([inside(views, views.u), inside(views, views.v)], expected, atol=0.02)
 
