@@ -15,6 +15,7 @@ from .exporting.clips import export as export
 from .motion.camera import Camera as Camera
 from .motion.camera import camera_motion as camera_motion
 from .motion.dense_flow import flow as flow
+from .motion.dense_flow import occlusions as occlusions
 from .motion.estimation import compensate as compensate
 from .motion.estimation import estimate as estimate
 from .motion.estimation import estimate_each as estimate_each
