@@ -16,7 +16,7 @@ from .ann import ann
 from .export import export
 from .overlay import overlay
 from .predict import predict
-from .sweep import sweep
+from .sweep import spell_out_switches, sweep
 from .terminal import guard_streams, note
 from .wildcards import expand_wildcards
 
@@ -60,6 +60,8 @@ def main(arguments: list[str]) -> int:
     """Run a command line and return its exit status. Every expected failure is one line."""
     if sys.platform == "win32":
         arguments = [each for argument in arguments for each in expand_wildcards(argument)]
+    if arguments[:1] == ["sweep"]:
+        arguments = spell_out_switches(arguments)
     try:
         if sys.stdout is None:
             raise OutputError("standard output is closed")
