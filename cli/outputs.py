@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from .terminal import note, say
 
 if TYPE_CHECKING:
+    from blockmatch.render.video import Video
     from blockmatch.stream.run import Run
 
 _FILES_LISTED = 4
@@ -17,7 +18,7 @@ def report_reading(problems: Sequence[str], notes: Sequence[str]) -> None:
         note(line)
 
 
-def report_written(paths: Sequence[Path], kind: str, run: "Run") -> None:
+def report_written(paths: Sequence[Path], kind: str, run: "Run | Video") -> None:
     report_reading(run.problems, run.notes)
     if len(paths) > _FILES_LISTED:
         say(f"Wrote {len(paths)} files, {paths[0]} to {paths[-1]} ({kind})")

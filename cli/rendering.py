@@ -41,6 +41,6 @@ def save(video: "Video", output: str, saving: Mapping[str, Any]) -> None:
     for line in video.summary:
         (say if paths else note)(line)  # standard output may hold the video
     if paths:
-        report_written(paths, f"{video.frames_made} frames", video)  # type: ignore[arg-type]
+        report_written(paths, f"{video.frames_made} frames", video)
     else:
         report_reading(video.problems, video.notes)
