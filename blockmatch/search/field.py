@@ -68,18 +68,19 @@ class MotionField:
     def on_screen(self, reference_offsets: Sequence[int] | None = None) -> ScreenMotion:
         """`reference_offsets` count frames from this one to each reference: by default, neighbours."""
         settings, trusted = self.settings, self.confidence >= TRUSTED
+        vectors = self.vectors
+        if self.masked is not None:
+            vectors, trusted = np.where(self.masked[..., None], np.nan, vectors), trusted & ~self.masked
         geometry = self.centres(), self.grid.spacing, self.frame_shape
         if settings.fixed_frame is not None:
-            return ScreenMotion(-self.vectors, trusted, *geometry, "px")
+            return ScreenMotion(-vectors, trusted, *geometry, "px")
         if reference_offsets is None:
             offsets = (self.references + 1) * (1 if settings.direction == "next" else -1)
         else:
             offsets = np.asarray(reference_offsets)[self.references]
         if settings.long_term:  # a match with a frame from long ago says nothing of present motion
             trusted &= abs(offsets) <= settings.refs
-        return ScreenMotion(
-            self.vectors / offsets[..., None].astype(np.float32), trusted, *geometry, "px/frame"
-        )
+        return ScreenMotion(vectors / offsets[..., None].astype(np.float32), trusted, *geometry, "px/frame")
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"confidence_source": self.confidence}
