@@ -8,7 +8,7 @@ import typer
 from blockmatch.errors import InputError, OutputError, SettingsError
 
 from .options import READING, SEARCH, Overwrite, search_from, with_options
-from .outputs import report_written
+from .outputs import report_reading, report_written
 from .terminal import note, progress_bar
 
 
@@ -55,6 +55,7 @@ def export(
             progress_bar(job.run.clip.name, job.run.expected_steps) as advance,
         ):
             paths = job.write(advance)
+        report_reading((), job.notes)
         report_written(paths, name, job.run)
 
     with connect(scheduler) if scheduler else contextlib.nullcontext() as client:

@@ -14,6 +14,7 @@ from blockmatch.io.clip import Source
 from blockmatch.io.write.output_sets import Target, make_folder, target_for
 from blockmatch.io.write.run_record import RunIdentity
 from blockmatch.io.write.safe_write import PathLike
+from blockmatch.motion.camera import unknown_note
 from blockmatch.motion.flow import FLOW_BYTES_PER_PIXEL
 from blockmatch.settings import Settings, resolve_settings
 from blockmatch.stream.matching import Search
@@ -74,6 +75,7 @@ class Export(contextlib.ExitStack):
         self._kind, target = FORMATS[name], target_for(output, overwrite, ())
         search = Search(settings, scratch_per_pixel=FLOW_BYTES_PER_PIXEL * self._kind.is_flow)
         self.run, self._client = self.enter_context(Run(source, search, reading)), client
+        self._steps = self._unknown = 0
         identity = RunIdentity(source, reading, [settings], name)
         self._target = target._replace(inputs=self.run.clip.paths, run=identity)
 
@@ -86,10 +88,17 @@ class Export(contextlib.ExitStack):
             target = target_for(path, target.overwrite, target.inputs)
         return kind.write(self._records(advance), target, kind)
 
+    @property
+    def notes(self) -> list[str]:
+        """What the files written could not say."""
+        return [unknown_note(self._unknown, self._steps)] if self._unknown else []
+
     def _records(self, advance: Callable[[], None]) -> Iterator[tuple[int, Any]]:
         for index, result in self.run.results(functools.partial(_finish, self._kind.record), self._client):
             yield index, result and result[0]
             if result:
+                self._steps += 1
+                self._unknown += self._kind.is_unknown(result[0])
                 advance()
 
 

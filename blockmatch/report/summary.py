@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from blockmatch.errors import SettingsError
+from blockmatch.motion.camera import CAMERA_COLUMNS, unknown_note
 from blockmatch.motion.quality import psnr_of_error
 from blockmatch.motion.ssim import structural_similarity
 from blockmatch.search.grid import Grid
@@ -14,8 +15,7 @@ from blockmatch.stream.step import Step
 from blockmatch.stream.totals import Score, Totals, gap_in_db
 from blockmatch.version import __version__
 
-_CAMERA_COLUMNS = ("dx", "dy", "rotation", "zoom", "residual", "support")
-_CAMERA_BYTES, _FOREGROUND_BYTES, _RESIDUAL_BYTES = 4, 80, 32
+_CAMERA_BYTES, _FOREGROUND_BYTES, _RESIDUAL_BYTES = 40, 80, 32
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,7 @@ class Summary:
         self._run, self._search, self._extras = run, search, extras
         self._totals = [Totals() for _ in range(len(search.compared) + 1)]
         self._cuts: list[int] = []
+        self._unknown_cameras = 0
         self._rows: list[dict[str, Any]] | None = [] if keeps_rows else None
         self._coder = None
         if extras.residual_atoms is not None:
@@ -65,7 +66,10 @@ class Summary:
         scores = [Score.of(step, exact_costs, first.still_mse) for step in steps]
         scores.append(scores[0].without_motion())
         if self._extras.ssim:
-            ssims = *(step.ssim for step in steps), structural_similarity(*first.lumas, first.bit_depth)
+            ssims = (
+                *(step.ssim for step in steps),
+                structural_similarity(*first.lumas, first.bit_depth, first.mask),
+            )
             scores = [score._replace(ssim=ssim) for score, ssim in zip(scores, ssims, strict=True)]
         return Scored(steps, _frame_row(steps, self._extras), scores)
 
@@ -78,6 +82,8 @@ class Summary:
             self._cuts.append(
                 first.reference_frames[0] if first.field.settings.direction == "next" else first.index
             )
+        if self._extras.camera or self._extras.foreground:
+            self._unknown_cameras += bool(first.camera and not first.camera.is_known)
         if self._coder:
             coded = self._coder.add(first)
             row |= {"residual_psnr": coded.psnr, "residual_bits_per_pixel": coded.bits_per_pixel}
@@ -110,7 +116,8 @@ class Summary:
                 **size,
                 "segments": [segment._asdict() for segment in run.info.segments],
                 "problems": run.problems,
-                "notes": run.notes,
+                "notes": run.notes
+                + [unknown_note(self._unknown_cameras, frames)] * bool(self._unknown_cameras),
                 "crop": view and list(view.box),
                 "pixel_size": list(view.pixel_size) if view else [1.0, 1.0],
                 "every": run.clip.every,
@@ -138,6 +145,8 @@ class Summary:
                 "probability": plan.promised(candidates),
                 "guarantee": plan.guarantee(candidates),
             }
+        if self._extras.camera or self._extras.foreground:
+            summary["unknown_camera_frames"] = self._unknown_cameras
         if self._coder:
             summary["residual"] = self._coder.as_dict()
         if self._rows is not None:
@@ -165,9 +174,9 @@ def _frame_row(steps: Sequence[Step], extras: Extras) -> dict[str, Any]:
         row["ssim"] = step.ssim
     if extras.camera:
         camera = step.camera.as_dict() if step.camera else {}
-        row |= {f"camera_{name}": camera.get(name) for name in _CAMERA_COLUMNS}
+        row |= {f"camera_{name}": camera.get(name) for name in CAMERA_COLUMNS}
     if extras.foreground:
-        found = step.foreground
+        found = step.foreground if step.camera and step.camera.is_known else None
         row["foreground_share"] = float(found.mask.mean()) if found else None
         row["foreground_boxes"] = [list(map(int, box)) for box in found.boxes] if found else None
     return row | {"reference": step.reference_frames[0]}

@@ -79,6 +79,8 @@ class Totals:
             self.add(score)
 
     def add(self, score: Score) -> None:
+        if math.isnan(score.mse):  # every pixel was masked
+            return
         depth = int(score.bit_depth)
         self._bit_depth = self._bit_depth or depth
         scaled = np.array(score._replace(mse=score.mse * ((2**self._bit_depth - 1) / (2**depth - 1)) ** 2))

@@ -11,7 +11,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 class CsvFile:
     """The first row's keys are the header.
 
-    Text that a spreadsheet would run as a formula gets an apostrophe.
+    Text that a spreadsheet would run as a formula gets an apostrophe. NaN is left empty.
     """
 
     def __init__(self, path: Path) -> None:
@@ -32,4 +32,6 @@ class CsvFile:
 
 
 def _inert(value: Any) -> Any:
+    if value != value:  # NaN
+        return None
     return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
