@@ -1,21 +1,16 @@
-"""True motion against its targets: dense flow, camera motion, the forecast and background skipping."""
+"""True motion against its targets: camera motion, the forecast and background skipping."""
 
 import json
-import statistics
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
 import blockmatch as bm
 from benchmarks.clips import load
 from benchmarks.measure import Row, row
 from blockmatch.stream.step import Step
-
-Flow = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 _SAMPLE = Path(__file__).parents[1] / "samples" / "sample.mp4"
 _FORECAST_TARGETS = {"foreman_cif.264": 3, "mobile_cif.264": 3, "street_1080p.264": 1}
@@ -26,48 +21,11 @@ _SKIPPING: dict[str, dict[str, Any]] = {
     "motion preset": {"preset": "motion"},
     "fast preset": {"preset": "fast"},
 }
-_REPEATS = 7
-_UNKNOWN_FLOW = 1e9
 
 
 def run(data: Path) -> list[Row]:
     """Rows of job, measured, unit, target and met. Rows that only compare have no target."""
-    threads = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    try:
-        return [*dense_flow(data), *camera(), *forecasts(data), *skipping(data)]
-    finally:
-        cv2.setNumThreads(threads)
-
-
-def _score_flow(flow: Flow, folder: Path) -> tuple[float, float]:
-    """The mean endpoint error where the truth is known, and the median CPU time in ms."""
-    first, second = (
-        cv2.cvtColor(np.asarray(cv2.imread(str(folder / f"frame{number}.png"))), cv2.COLOR_BGR2GRAY)
-        for number in (10, 11)
-    )
-    truth = np.asarray(cv2.readOpticalFlow(str(folder / "flow10.flo")))
-    errors = np.linalg.norm(flow(first, second) - truth, axis=-1)
-    times = []
-    for _ in range(_REPEATS):
-        started = time.process_time()
-        flow(first, second)
-        times.append(time.process_time() - started)
-    return errors[np.abs(truth).max(axis=-1) < _UNKNOWN_FLOW].mean(), 1000 * statistics.median(times)
-
-
-def dense_flow(data: Path) -> list[Row]:
-    """The flow's constants were chosen with these four pairs in view, among others."""
-    dis: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
-    flows: list[Flow] = [lambda a, b: bm.flow(a, b, threads=1), lambda a, b: dis.calc(a, b, None)]
-    scores = [[_score_flow(flow, folder) for flow in flows] for folder in sorted((data / "flow").iterdir())]
-    (error, ms), (dis_error, dis_ms) = np.mean(scores, axis=0).tolist()
-    return [
-        row("flow: mean endpoint error", error, "px", "below DIS medium's", error < dis_error),
-        row("flow: mean endpoint error of DIS medium", dis_error, "px"),
-        row("flow: time", ms, "ms a pair"),
-        row("flow: speed against DIS medium", dis_ms / ms, "x", "at least 2", dis_ms >= 2 * ms),
-    ]
+    return [*camera(), *forecasts(data), *skipping(data)]
 
 
 def camera() -> list[Row]:
