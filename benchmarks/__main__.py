@@ -16,7 +16,18 @@ from threadpoolctl import threadpool_limits
 from benchmarks.measure import Row
 from blockmatch import BlockmatchError
 
-SECTIONS = ("searches", "scaling", "command", "motion", "outputs", "sweeps", "study", "families", "vectors")
+SECTIONS = (
+    "searches",
+    "scaling",
+    "command",
+    "motion",
+    "flow",
+    "outputs",
+    "sweeps",
+    "study",
+    "families",
+    "vectors",
+)
 _PACKAGES = (
     "blockmatch",
     "numba",
