@@ -1,7 +1,9 @@
 """The table of block costs: all that the code around the kernels needs to know of each."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+_USUAL_CONTRAST = 24  # levels; what a normalised cost is taken to have divided a block's error by
 
 
 class Cost(NamedTuple):
@@ -19,9 +21,17 @@ class Cost(NamedTuple):
     def is_euclidean(self) -> bool:
         return self.metric == "l2"
 
+    def in_units(self, whole: Any) -> Any:
+        """The kernels' integer costs as a field shows them."""
+        return whole if self.unit == 1 else whole / self.unit
+
     def of_error(self, error: float, block: int) -> float:
-        """The cost of a block that is off by `error` on every pixel."""
+        """The cost of a block that is off by `error` on every pixel: in contrasts, if normalised."""
         return block**self.size_power * error**self.power * self.unit
+
+    def of_level(self, level: float, block: int) -> float:
+        """The cost of being off by one 8-bit level, which is `level` in the samples' units."""
+        return self.of_error(1 / _USUAL_CONTRAST if self.is_normalised else level, block)
 
 
 COSTS = {

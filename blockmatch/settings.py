@@ -22,6 +22,12 @@ MAX_BLOCK_DIMS = 256
 MAX_STRIDE = 8
 USUAL_RADIUS = 64  # the least that radius auto gives
 
+# Deforming replaces the usual refinement, and fits one field into one reference.
+_FOR_DEFORM = {
+    "cost": "zncc", "subpel": 4, "refs": 1, "mix": 1, "smoothness": 0,
+    "long_term": False, "skip_still": False,
+}  # fmt: skip
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -52,6 +58,8 @@ class Settings:
     seed: int = 0
     threads: int | None = None
     stride: int | None = None
+    any_exposure: bool = False
+    deform: bool = False
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -81,7 +89,7 @@ class Settings:
             check_whole(name, getattr(self, name), lowest)
         check_whole("stride", self.stride, 1, MAX_STRIDE)
         check_number("smoothness", self.smoothness, 0, 1000)
-        for name in ("long_term", "skip_still", "forecast", "assist"):
+        for name in ("long_term", "skip_still", "forecast", "assist", "any_exposure", "deform"):
             if type(value := getattr(self, name)) is not bool and (name, value) != ("assist", None):
                 raise SettingsError(f"{name} must be True or False, not {value!r}")
 
@@ -102,6 +110,11 @@ class Settings:
                 f"these SRS settings need {dims} projected dimensions, and blocks allow {MAX_BLOCK_DIMS}; "
                 "raise c or the budget, or lower c_prime instead of c"
             )
+        if self.any_exposure and self.method != "predictive":
+            raise SettingsError(f"any_exposure does not apply to the {self.method} method; try the zncc cost")
+        for name, needed in _FOR_DEFORM.items() if self.deform else ():
+            if (value := getattr(self, name)) != needed:
+                raise SettingsError(f"deform, as in the measure preset, needs {name} {needed}, not {value}")
         # Each of these decides by itself which frames are the references.
         choosers = {
             "fixed_frame": self.fixed_frame is not None,
@@ -154,7 +167,8 @@ class Settings:
         dropped: dict[str, Any] = {
             name: None for name in METHOD_OPTIONS if name not in method_named(method).options
         }
-        return dataclasses.replace(self, method=method, **dropped)
+        any_exposure = self.any_exposure and method == self.method
+        return dataclasses.replace(self, method=method, any_exposure=any_exposure, **dropped)
 
     def baseline(self, method: str = "exact") -> "Settings":
         """The exhaustive search to judge these settings against: no penalty, skipping or mixing."""
@@ -169,18 +183,20 @@ class Settings:
 class SearchOptions(TypedDict, total=False):
     """`Settings` as the keywords of the public functions, where they override the preset."""
 
-    preset: Literal["fast", "best", "motion", "published"] | Settings | None
+    preset: Literal["fast", "best", "motion", "measure", "published"] | Settings | None
     method: str | Callable[..., Any] | None
     block: int | None
     overlap: int | None
     radius: int | Literal["auto", "full"] | None
-    cost: Literal["ssd", "sad", "satd", "fractional", "median", "dtw"] | None
+    cost: Literal["ssd", "sad", "satd", "zncc", "fractional", "median", "dtw"] | None
     subpel: Literal[1, 2, 4] | None
     refs: int | None
     direction: Literal["previous", "next", "both"] | None
     fixed_frame: int | None
     long_term: bool | None
     smoothness: float | None
+    any_exposure: bool | None
+    deform: bool | None
     skip_still: bool | None
     mix: int | None
     forecast: bool | None
@@ -203,7 +219,15 @@ SETTING_NAMES = tuple(field.name for field in dataclasses.fields(Settings))
 PRESET_OPTIONS: dict[str, dict[str, Any]] = {
     "fast": {"method": "predictive"},
     "best": {"method": "predictive", "block": 8, "overlap": 4, "subpel": 4},
-    "motion": {"method": "predictive", "cost": "sad", "subpel": 4, "smoothness": 2},
+    "motion": {"method": "predictive", "cost": "sad", "subpel": 4, "smoothness": 2, "any_exposure": True},
+    "measure": {
+        "method": "predictive",
+        "block": 32,
+        "overlap": 16,
+        "cost": "zncc",
+        "subpel": 4,
+        "deform": True,
+    },
     "published": {"c": 4.0, "budget": 0.005, "assist": False},
 }
 
@@ -224,6 +248,8 @@ def _resolve(preset: "str | Settings | None", **explicit: Any) -> Settings:
             f"there is no setting {name!r}" + (f"; did you mean {guess[0]!r}?" if guess else "")
         )
     explicit = {name: value for name, value in explicit.items() if value is not None}
+    if explicit.get("method", "predictive") != "predictive":
+        explicit.setdefault("any_exposure", False)
     if isinstance(preset, Settings):
         return dataclasses.replace(preset, **explicit)
     if preset is None and not explicit.get("forecast"):

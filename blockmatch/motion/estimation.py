@@ -19,6 +19,7 @@ from blockmatch.search.stages import find_field, is_trained, train_model
 from blockmatch.settings import MAX_REFS, SearchOptions, Settings, resolve_settings
 from blockmatch.util.luma import as_luma, as_picture, as_samples, check_bit_depth
 from blockmatch.util.mapping import SampleMapping, needs_mapping, range_of
+from blockmatch.util.masks import as_mask, both, without_nan
 from blockmatch.util.signatures import spelled_out
 
 References = ArrayLike | Sequence[ArrayLike]
@@ -40,6 +41,12 @@ def _listed(reference: Any) -> list[Any]:
     if not frames:
         raise InputError("the list of references is empty")
     return frames
+
+
+def _without_nan(frames: Sequence[ArrayLike]) -> tuple[list[np.ndarray], list[np.ndarray | None]]:
+    """The frames with their NaN filled in, and where each has none."""
+    filled = [without_nan(as_picture(frame)) for frame in frames]
+    return [picture for picture, _ in filled], [known for _, known in filled]
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -85,7 +92,7 @@ def _size(shape: tuple[int, ...]) -> str:
 @spelled_out
 def estimate(
     current: ArrayLike, reference: References, *, bit_depth: int | None = None, model: Any = None,
-    **settings: Unpack[SearchOptions],
+    mask: ArrayLike | None = None, **settings: Unpack[SearchOptions],
 ) -> MotionField:  # fmt: skip
     """Find each block of `current` in `reference`.
 
@@ -95,6 +102,8 @@ def estimate(
             holds the previous frames and then as many next frames.
         bit_depth: The bits in use in uint16 samples.
         model: From `train`, for an index method. By default it is trained on the nearest reference.
+        mask: (H, W), true where pixels count. NaN samples never do. Blocks over the rest are not searched:
+            the field's `masked` marks them, and their confidence is 0.
         settings: The fields of `Settings`, which override the `preset`.
 
     Returns:
@@ -106,18 +115,25 @@ def estimate(
         [-3.0, 0.0]
     """
     chosen = resolve_settings(**settings)
-    frames, mapping = as_levels([current, *_listed(reference)], bit_depth)
+    filled, masks = _without_nan([current, *_listed(reference)])
+    frames, mapping = as_levels(filled, bit_depth)
     (luma, *others), depth = matching_lumas(frames, bit_depth)
+    if mask is not None:
+        mask = as_mask(mask, luma.shape)
+        masks = [both(mask, known) for known in masks]
     chosen, previous = _for_references(chosen, len(others))
     if luma.size * len(others) > _SMALL_JOB or chosen.is_srs:
         frames_at_once([chosen], luma.shape, depth, len(others), 1)
-    references = [PreparedFrame(other, depth, chosen.block) for other in others]
+    prepared, *references = (
+        PreparedFrame(each, depth, chosen.block, counts)
+        for each, counts in zip([luma, *others], masks, strict=True)
+    )
     if model is None:
         model = train_model(references[0], chosen)
     elif not is_trained(chosen):
         raise SettingsError(f"the {chosen.method} method takes no model")
     context = Context(chosen.threads, model)
-    field = find_field(PreparedFrame(luma, depth, chosen.block), references, chosen, context, previous)
+    field = find_field(prepared, references, chosen, context, previous)
     if mapping is not None and not mapping.is_plain:
         field = MappedField(**vars(field), mapping=mapping)
     hand_out(field)
@@ -127,7 +143,7 @@ def estimate(
 @spelled_out
 def estimate_each(
     current: ArrayLike, references: References, *, bit_depth: int | None = None, model: Any = None,
-    **settings: Unpack[SearchOptions],
+    mask: ArrayLike | None = None, **settings: Unpack[SearchOptions],
 ) -> list[MotionField]:  # fmt: skip
     """Like `estimate`, but a field for each reference, with its own costs, in place of the best of them.
 
@@ -136,8 +152,13 @@ def estimate_each(
         >>> [int(field.costs.max()) for field in bm.estimate_each(frame, [frame, frame ^ 1], radius=2)]
         [0, 256]
     """
-    (current, *others), _ = as_levels([current, *_listed(references)], bit_depth)
-    return [estimate(current, other, bit_depth=bit_depth, model=model, **settings) for other in others]
+    filled, (own, *masks) = _without_nan([current, *_listed(references)])
+    (current, *others), _ = as_levels(filled, bit_depth)
+    own = own if mask is None else both(as_mask(mask, as_picture(current).shape[:2]), own)
+    return [
+        estimate(current, other, bit_depth=bit_depth, model=model, mask=both(own, known), **settings)
+        for other, known in zip(others, masks, strict=True)
+    ]
 
 
 def _for_references(settings: Settings, count: int) -> tuple[Settings, int | None]:
@@ -185,7 +206,7 @@ def compensate(reference: References, field: MotionField, *, colour: bool = Fals
     """
     was_mapped = isinstance(field, MappedField)
     field, references, subpel = checked_field(field)
-    frames = _listed(reference)
+    frames, _ = _without_nan(_listed(reference))
     if len(frames) < references:
         raise InputError(f"the field uses {references} references, but {len(frames)} were given")
     if field.bit_depth > 8 and np.asarray(frames[0]).dtype == np.uint8:

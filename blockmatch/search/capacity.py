@@ -15,7 +15,8 @@ def bytes_per_frame(settings: Settings, height: int, width: int, bit_depth: int)
     module, (rows, cols) = method_module(settings.method), Grid.of(settings, (height, width)).shape
     index = module.index_bytes(settings, pixels) if hasattr(module, "index_bytes") else 0
     return (
-        pixels * (planes * (1 if bit_depth == 8 else 2) + (4 if settings.overlap else 0))
+        pixels
+        * (planes * (1 if bit_depth == 8 else 2) + (4 if settings.overlap else 0) + 16 * settings.deform)
         + index
         + 64 * rows * cols
     )

@@ -1,6 +1,6 @@
 """How far each vector can be trusted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from blockmatch.kernels.block.window import COST
 from blockmatch.kernels.core.variant import Variant
 from blockmatch.kernels.picture.planes import Source
 from blockmatch.search.grid import Grid
+from blockmatch.search.tones import Tones
 from blockmatch.settings import Settings
 
 TRUSTED = 0.25  # from here up, about nine vectors in ten are right to a pixel
@@ -20,10 +21,13 @@ _EDGE_TO_TEXTURE = 0.03, 0.12
 
 def confidence_of(
     variant: Variant, sources: Sequence[Source], matches: np.ndarray, chosen: np.ndarray,
-    settings: Settings, grid: Grid, unit_cost: float,
+    settings: Settings, grid: Grid, tones: Callable[[], Tones],
 ) -> np.ndarray:  # fmt: skip
-    """The margin by which each match beats its look-alikes; `unit_cost` keeps faint texture from counting."""
-    (rivals, steepest), shape = np.empty((2, *grid.shape)), grid.frame_shape
+    """The margin by which each match beats its look-alikes. It is 0 where no reference is `chosen`.
+
+    Texture that is faint beside the reference's `tones` does not count.
+    """
+    (rivals, steepest), shape = np.zeros((2, *grid.shape)), grid.frame_shape
     # A pattern that repeats less often than the window is wide leaves no doubt.
     longest = min(LONGEST_SHIFT, 2 * settings.reach(*shape))
     for number, source in enumerate(sources):
@@ -32,7 +36,8 @@ def confidence_of(
             matches, chosen == number, rivals, steepest,
         )  # fmt: skip
     # As multiples of the squared error, so that every cost gives the same scale.
-    power = 2 / COSTS[settings.cost].power
+    cost = COSTS[settings.cost]
+    power, unit_cost = 2 / cost.power, cost.of_level(tones().level, grid.block)
     rivals, steepest, costs = ((each / unit_cost) ** power for each in (rivals, steepest, matches[..., COST]))
     margin = np.maximum(rivals - costs, 0) / (rivals + costs + 1)
     roundness = np.interp(rivals / (steepest + 1), _EDGE_TO_TEXTURE, (0, 1))

@@ -65,6 +65,10 @@ class MotionField:
         """(rows, cols, 2) float32: x and y of the middle of each matched block, pixel centres being whole."""
         return self.grid.centres()
 
+    def known_vectors(self) -> np.ndarray:
+        """`vectors`, with NaN for masked blocks."""
+        return self.vectors if self.masked is None else np.where(self.masked[..., None], np.nan, self.vectors)
+
     def on_screen(self, reference_offsets: Sequence[int] | None = None) -> ScreenMotion:
         """`reference_offsets` count frames from this one to each reference: by default, neighbours."""
         settings, trusted = self.settings, self.confidence >= TRUSTED

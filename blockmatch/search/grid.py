@@ -51,6 +51,12 @@ class Grid(NamedTuple):
         """(rows, cols, 2) int64: x and y of each block's top left pixel, as it is matched."""
         return np.minimum(self.places(), np.subtract(self.frame_shape[::-1], self.block))
 
+    def starts(self) -> tuple[np.ndarray, np.ndarray]:
+        """The x of each column's `corners`, and the y of each row's."""
+        height, width = self.frame_shape
+        xs, ys = (np.arange(0, side, self.spacing).clip(max=side - self.block) for side in (width, height))
+        return xs, ys
+
     def centres(self) -> np.ndarray:
         """(rows, cols, 2) float32: x and y of the middle of each matched block, pixel centres being whole."""
         return self.corners().astype(np.float32) + np.float32((self.block - 1) / 2)

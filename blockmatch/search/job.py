@@ -64,6 +64,7 @@ class Job:
         self.bounds = np.full(grid.shape, NO_COST) if bounds is None else bounds
         self.radius = settings.reach(*grid.frame_shape)
         self.start: np.ndarray | None = None  # predictive matches within the radius, if they are known
+        self.masked: np.ndarray | None = None  # the blocks whose bound is negative because of a mask
         (low, high), (other_low, other_high) = current.extremes(), reference.extremes()
         self.low, self.high = min(low, other_low), max(high, other_high)
         self._pairs: dict[int, Pair] = {}
@@ -72,6 +73,22 @@ class Job:
         job = copy.copy(self)
         job.bounds, job.start = bounds, None
         return job
+
+    def with_frames(self, current: PreparedFrame, reference: PreparedFrame) -> "Job":
+        job = Job(current, reference, self.settings, self.grid, self.context, self.work, self.bounds)
+        job.radius = self.radius
+        return job
+
+    def without_pedestal(self) -> "Job":
+        """The same whole-pixel costs, from samples that start near 0 and so survive narrowing to bytes."""
+        pedestal = self.low - self.low % (1 << max(0, (self.high - self.low).bit_length() - 2))
+        if max(8, (self.high - pedestal).bit_length()) >= self.high.bit_length():
+            return self
+
+        def lowered(frame: PreparedFrame) -> PreparedFrame:
+            return frame.derived(("lowered", pedestal), lambda: frame.with_luma(frame.luma - pedestal))
+
+        return self.with_frames(lowered(self.current), lowered(self.reference))
 
     def with_radius(self, radius: int) -> "Job":
         job = copy.copy(self)
@@ -102,10 +119,6 @@ class Job:
                 reference.origin, reference.phase_length, self.grid.spacing, self.radius,
             )  # fmt: skip
         return pair
-
-    def unit_cost(self) -> float:
-        """The cost of being off by one 8-bit level on every pixel, the samples' range counting as 8 bits."""
-        return self.cost.of_error(1 << self.extra_bits, self.grid.block)
 
     def zero_matches(self) -> np.ndarray:
         return np.zeros((*self.bounds.shape, 3), np.int64)

@@ -1,5 +1,6 @@
 """A frame with everything that searches derive from it, each thing built once however often it is used."""
 
+import functools
 import threading
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
@@ -9,6 +10,7 @@ import numpy as np
 from blockmatch.kernels.core.variant import variant_for
 from blockmatch.kernels.picture.planes import Source, interpolate, pad
 from blockmatch.kernels.search.coarse import SHRINK, shrink
+from blockmatch.search.tones import Tones
 from blockmatch.util.buffers import aligned_empty
 
 Derived = TypeVar("Derived")
@@ -30,8 +32,8 @@ def read_only_flat(array: np.ndarray) -> np.ndarray:
 class PreparedFrame:
     """`luma` is as `as_luma` returns it. The margin suits blocks up to `block` pixels wide."""
 
-    def __init__(self, luma: np.ndarray, bit_depth: int, block: int) -> None:
-        self.luma, self.bit_depth, self.block = luma, bit_depth, block
+    def __init__(self, luma: np.ndarray, bit_depth: int, block: int, mask: np.ndarray | None = None) -> None:
+        self.luma, self.bit_depth, self.block, self.mask = luma, bit_depth, block, mask
         self.height, self.width = luma.shape
         self.samples = read_only_flat(luma)
         self.margin = max(32, (block + 27) & -16)
@@ -42,6 +44,9 @@ class PreparedFrame:
         self.phase_length = (self.rows | 1) * self.stride
         self._derived: dict[Hashable, Any] = {}
         self._lock = threading.RLock()
+
+    def with_luma(self, luma: np.ndarray) -> "PreparedFrame":
+        return PreparedFrame(luma, self.bit_depth, self.block, self.mask)
 
     def derived(self, key: Hashable, build: Callable[[], Derived]) -> Derived:
         """What `build` returns, made on the first request for `key`. Safe from several threads."""
@@ -80,6 +85,14 @@ class PreparedFrame:
             return level
 
         return self.derived(("coarse", shift), build)
+
+    def tones(self) -> Tones:
+        return self.derived("tones", lambda: Tones(self.luma, self.mask))
+
+    def lazy_tones(self) -> Callable[[], Tones]:
+        """`tones`, for later: it holds neither the indexes nor `luma`, which its owner may change."""
+        padded = self.planes()[self.origin : self.origin + self.height * self.stride].reshape(self.height, -1)
+        return functools.partial(Tones, padded[:, : self.width], self.mask)
 
     def peak(self) -> int:
         """What predictions are clipped to. At 16 bits it follows the data, which may be unlabelled 10-bit."""

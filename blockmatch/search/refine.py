@@ -16,8 +16,9 @@ _SSD_SLOPE = 16  # one more level on a typical error of eight, so that smoothnes
 def _pull_weight(job: Job) -> int:
     """Straying a pixel from all four neighbours costs as much as `smoothness` more levels of error."""
     settings = job.settings
-    weight = settings.smoothness * job.unit_cost() / (4 * settings.subpel)
-    weight *= _SSD_SLOPE if job.cost.is_euclidean else 1
+    unit_cost = job.cost.of_level(job.reference.tones().level, settings.block)
+    weight = settings.smoothness * unit_cost / (4 * settings.subpel)
+    weight *= _SSD_SLOPE if job.cost.power == 2 else 1
     return min(round(weight * 2**PULL_BITS), 2**40)
 
 

@@ -4,17 +4,22 @@ import functools
 import importlib
 import operator
 from collections.abc import Sequence
+from dataclasses import replace
 from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from blockmatch.costs import COSTS
 from blockmatch.kernels.block.window import COST, NO_COST, split_matches
+from blockmatch.kernels.search.given import score_vectors
 from blockmatch.methods import method_named
 from blockmatch.search.confidence import confidence_of
+from blockmatch.search.exposure import has_exposure_changed
 from blockmatch.search.field import Mix, MotionField
 from blockmatch.search.grid import Grid
 from blockmatch.search.job import Context, Job, Work
+from blockmatch.search.masking import masked_blocks, stilled
 from blockmatch.search.prepared import PreparedFrame
 from blockmatch.search.radius import in_shared_window
 from blockmatch.search.refine import refine_matches
@@ -45,6 +50,12 @@ def find_field(
 
     With direction `both`, the best of the first `previous` references is averaged with the best of the rest.
     """
+    is_watched = settings.any_exposure and not COSTS[settings.cost].is_normalised
+    if is_watched and any(has_exposure_changed(current, each, context) for each in references):
+        field = find_field(
+            current, references, replace(settings, cost="zncc", any_exposure=False), context, previous
+        )
+        return _scored_anew(field, current, references[:previous], settings, context)
     found = search_each(current, references[:previous], settings, context)
     field = best_field(found)
     if previous is not None:
@@ -64,15 +75,19 @@ def search_each(
     """Search the references in turn. A farther one is searched only for what beats the nearer ones."""
     grid, search = Grid.of(settings, current.luma.shape), method_module(settings.method).search
     found: list[Found] = []
-    work, bounds = Work(), None
+    work, masked = Work(), masked_blocks(grid, [current, *references])
+    bounds = None if masked is None else np.where(masked, -1, NO_COST)
     for reference in references:
         job = Job(current, reference, settings, grid, context, work, bounds)
+        if masked is not None and not job.cost.is_normalised:
+            job = job.with_frames(stilled(current, reference, grid, masked), reference)
         if settings.radius == "auto" and method_named(settings.method).auto == "shared":
             job = in_shared_window(job)
         if settings.skip_still and not found:
             from blockmatch.search.still import moving_blocks
 
-            job = job.with_bounds(np.where(moving_blocks(job), NO_COST, -1))
+            job = job.with_bounds(np.where(moving_blocks(job), job.bounds, -1))
+        job.masked = masked
         found.append(Found(job, search(job)))
         work.radius = max(work.radius, job.radius)
         if len(found) < len(references):
@@ -87,21 +102,51 @@ def best_field(found: Sequence[Found]) -> MotionField:
     for number, (job, other) in enumerate(found[1:], 1):
         wins = other[..., COST] <= job.bounds
         matches[wins], chosen[wins] = other[wins], number
-    if settings.subpel > 1 or settings.smoothness:
-        refine_matches(jobs, matches, chosen, first.bounds >= 0)
-    vectors, whole = np.empty((*chosen.shape, 2), np.float32), np.empty(chosen.shape, np.int64)
-    split_matches(matches, settings.subpel, vectors, whole)
-    costs = whole if first.cost.unit == 1 else whole / first.cost.unit
+    judged, outliers = chosen, None
+    if (masked := first.masked) is not None:
+        matches[masked], judged = 0, np.where(masked, -1, chosen)
+    if settings.deform:
+        from blockmatch.search.deform import deform
+
+        vectors, outliers = deform(first, matches)
+        whole, judged = matches[..., COST], np.where(outliers, -1, judged)
+    else:
+        if settings.subpel > 1 or settings.smoothness:
+            refine_matches(jobs, matches, chosen, first.bounds >= 0)
+        vectors, whole = np.empty((*chosen.shape, 2), np.float32), np.empty(chosen.shape, np.int64)
+        split_matches(matches, settings.subpel, vectors, whole)
+    costs = first.cost.in_units(whole)
     variant, sources = (
         max(jobs, key=operator.attrgetter("high")).variant(),
         [job.reference.source() for job in jobs],
     )
     confidence = functools.partial(
-        confidence_of, variant, sources, matches, chosen, settings, grid, first.unit_cost()
+        confidence_of, variant, sources, matches, judged, settings, grid, first.reference.lazy_tones()
     )
     return MotionField(
-        vectors, costs, chosen, settings, grid, first.current.bit_depth, confidence, None, first.work
+        vectors, costs, chosen, settings, grid, first.current.bit_depth, confidence, None, first.work,
+        masked, outliers,
+    )  # fmt: skip
+
+
+def _scored_anew(
+    field: MotionField, current: PreparedFrame, references: Sequence[PreparedFrame], settings: Settings,
+    context: Context,
+) -> MotionField:  # fmt: skip
+    """The field with the costs of other `settings`."""
+    steps, whole = (
+        np.rint(field.vectors * settings.subpel).astype(np.int64),
+        np.zeros(field.grid.shape, np.int64),
     )
+    for number, reference in enumerate(references):
+        job, blocks = (
+            Job(current, reference, settings, field.grid, context, field.work),
+            field.references == number,
+        )
+        if field.masked is not None:
+            blocks &= ~field.masked
+        score_vectors(job.variant(settings.subpel), job.pair(settings.subpel), blocks, steps, whole)
+    return replace(field, settings=settings, costs=COSTS[settings.cost].in_units(whole))
 
 
 def average_in(field: MotionField, other: MotionField, first_reference: int) -> None:

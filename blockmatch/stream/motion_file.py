@@ -55,6 +55,8 @@ def _rules(settings: Settings, grid: tuple[int, int]) -> dict[str, _Rule]:
         "cuts": _Rule((), "b", 0),
         "digests": _Rule((1 + columns,), "iu", 0),
     }
+    if settings.deform:
+        rules["outliers"] = _Rule(grid, "b", 0)
     if further:
         rules["mix_vectors"] = rules["vectors"]._replace(row=(further, *grid, 2))
         rules["mix_references"] = rules["references"]._replace(row=(further, *grid))
@@ -81,6 +83,7 @@ class MotionFile(Sequence[MotionField]):
         self.vectors, self.costs, self.confidence = arrays["vectors"], arrays["costs"], arrays["confidence"]
         self.references, self.reference_frames = arrays["references"], arrays["reference_frames"]
         self.cuts, self.digests = arrays.get("cuts"), arrays.get("digests")
+        self.outliers = arrays.get("outliers")
         self.reading = _reading_in(
             archive, self.frame_shape
         )  # the crop, resize, every and mask that were used
@@ -106,9 +109,14 @@ class MotionFile(Sequence[MotionField]):
                 part("mix_references", np.int32),
                 part("mix_weights", np.float32),
             )
+        vectors = part("vectors", np.float32)
+        masked = np.isnan(vectors).any(axis=-1)
+        vectors[masked] = 0
         return MotionField(
-            part("vectors", np.float32), part("costs", None), part("references", np.int32),
+            vectors, part("costs", None), part("references", np.int32),
             self.settings, self.grid, self.bit_depth, part("confidence", np.float32), mix,
+            masked=masked if masked.any() or "mask" in self.reading else None,
+            outliers=None if self.outliers is None else part("outliers", bool),
         )  # fmt: skip
 
     def __repr__(self) -> str:
@@ -171,6 +179,8 @@ def _checked_arrays(archive: zipfile.ZipFile, rules: dict[str, _Rule]) -> dict[s
 
 
 def _check_rows(rows: dict[str, np.ndarray], rules: dict[str, _Rule]) -> None:
+    is_masked = np.isnan(rows["vectors"]) & (rows["confidence"] == 0)[..., None]
+    rows["vectors"] = np.where(is_masked, 0, rows["vectors"])
     for name, rule in rules.items():
         for value in (rows[name].min().item(), rows[name].max().item()):  # either is NaN if any value is
             if not (math.isfinite(value) and rule.lowest <= value <= rule.highest):

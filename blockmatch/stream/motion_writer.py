@@ -33,13 +33,15 @@ def motion_row(step: Step) -> MotionRow:
         "frames": np.array(step.index, np.int64),
         "times": np.array(step.time, np.float64),
         "reference_frames": np.array([*step.reference_frames, *[NO_FRAME] * unused], np.int64),
-        "vectors": field.vectors,
+        "vectors": field.known_vectors(),
         "costs": field.costs,
         "references": field.references.astype(np.int8),
         "confidence": field.confidence,
         "cuts": np.array(step.cut),
         "digests": np.array([*(frame.digest for frame in step.matched), *[0] * unused], np.uint32),
     }
+    if field.outliers is not None:
+        arrays["outliers"] = field.outliers
     if mix := field.mix:
         arrays["mix_vectors"], arrays["mix_weights"] = mix.vectors, mix.weights
         arrays["mix_references"] = mix.references.astype(np.int8)

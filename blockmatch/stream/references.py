@@ -51,7 +51,7 @@ class BufferedFrame:
         """Each `user` gets its own, so that searches which are compared each pay for their own work."""
         frame = self.frame
         return self._prepared.get(user) or self._prepared.setdefault(
-            user, PreparedFrame(frame.luma, frame.bit_depth, block)
+            user, PreparedFrame(frame.luma, frame.bit_depth, block, frame.mask)
         )
 
 

@@ -23,6 +23,7 @@ def digest():
         (frames, {"method": "full", "radius": 20, "block": 13, "cost": "sad"}),
         (frames, {"method": "full", "radius": 9, "block": 8, "cost": "satd"}),
         (deep, {"radius": "full", "block": 7, "assist": False}),
+        (frames, {"preset": "measure", "block": 16}),
     ]:
         field = bm.estimate(pair[1], pair[0], **settings)
         predicted = bm.compensate(pair[0], field)

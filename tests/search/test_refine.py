@@ -36,7 +36,7 @@ def test_smoothness_buys_cheaper_vectors_and_reports_plain_costs():
         0, 12, (2, 96, 128), np.uint8
     )
     plain, smooth = (
-        bm.estimate(frames[1], frames[0], method="exact", subpel=4, smoothness=each) for each in (0, 4)
+        bm.estimate(frames[1], frames[0], method="exact", subpel=4, smoothness=each) for each in (0, 40)
     )
     assert bits_per_pixel(smooth) < 0.75 * bits_per_pixel(plain)
     assert np.array_equal(smooth.costs, naive.costs_of(frames[1], frames[:1], smooth))
