@@ -73,18 +73,21 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], text_colum
 
 
 @functools.cache
-def announce_compilation() -> None:
-    from blockmatch.kernels.core.clock import on_first_compilation
-
-    on_first_compilation(lambda: note("Compiling kernels for this machine; later runs reuse them."))
+def _announce_compilation() -> None:
+    note("Compiling kernels for this machine; later runs reuse them.")
 
 
 @contextlib.contextmanager
 def progress_bar(label: str, total: int | None) -> Iterator[Callable[[], None]]:
-    """Yield a function that advances the bar by one. The bar shows only on a terminal."""
-    announce_compilation()
+    """Yield a function that advances the bar by one. The bar shows only on a terminal.
+
+    While a kernel compiles, a second bar counts the functions that are done.
+    """
+    from blockmatch.kernels.core.clock import watch_compilation
+
     if not sys.stderr.isatty():
-        yield lambda: None
+        with watch_compilation(_announce_compilation, lambda: None):
+            yield lambda: None
         return
     from rich import console, progress
 
@@ -94,7 +97,17 @@ def progress_bar(label: str, total: int | None) -> Iterator[Callable[[], None]]:
         progress.MofNCompleteColumn(),
         progress.TimeRemainingColumn(),
     )
-    screen = console.Console(stderr=True)
-    with progress.Progress(*columns, console=screen, transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(printable(label), total=total)
+    bar = progress.Progress(
+        *columns, console=console.Console(stderr=True), transient=True, redirect_stdout=False
+    )
+    task = bar.add_task(printable(label), total=total)
+    compiling, depth = bar.add_task("functions compiled", total=None, visible=False), 0
+
+    def nest(change: int) -> None:
+        nonlocal depth
+        _announce_compilation()
+        depth += change
+        bar.update(compiling, visible=depth > 0, advance=int(change < 0))
+
+    with bar, watch_compilation(lambda: nest(1), lambda: nest(-1)):
         yield lambda: bar.advance(task)

@@ -1,5 +1,6 @@
 """Streams that fail, help, and what Windows leaves to the program."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -63,3 +64,25 @@ def test_wildcards_on_windows(tmp_path, monkeypatch):
     monkeypatch.setattr(entry, "sys", SimpleNamespace(platform="win32", stdout=sys.stdout))
     assert entry.main(["export", "*.np?", "-o", "out", "--preset", "fast"]) == 0
     assert sorted(each.name for each in tmp_path.glob("out/*.npz")) == ["b1.npz", "b[1].npz"]
+
+
+@POSIX_ONLY
+def test_a_terminal_shows_compilation_going_on():
+    code = """
+import time, numba
+from blockmatch_cli.terminal import progress_bar
+@numba.extending.overload(time.sleep)
+def slow_to_compile(seconds):
+    time.sleep(0.5)
+    return lambda seconds: None
+with progress_bar("clip", 1):
+    numba.njit(lambda: time.sleep(1))()
+"""
+    screen, terminal = os.openpty()
+    with subprocess.Popen([sys.executable, "-c", code], stderr=terminal, env=os.environ | {"TERM": "xterm"}):
+        os.close(terminal)
+        shown = b""
+        with os.fdopen(screen, "rb", buffering=0) as lines, contextlib.suppress(OSError):  # Linux ends it so
+            for line in lines:
+                shown += line
+    assert shown.count(b"Compiling kernels") == 1 and b"functions compiled" in shown

@@ -98,8 +98,8 @@ threes = np.full((4, 4), 3, np.uint8)
 print(bm.estimate(threes, threes * 0, method="full", block=4).costs.item())
 """
 ANNOUNCE_COMPILATION = """
-from blockmatch.kernels.core.clock import on_first_compilation
-on_first_compilation(lambda: print("compiling"))
+from blockmatch.kernels.core.clock import watch_compilation
+(watch := watch_compilation(lambda: print("compiling"), lambda: None)).__enter__()
 """
 
 

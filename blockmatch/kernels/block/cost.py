@@ -6,7 +6,7 @@ from typing import NamedTuple
 from llvmlite import ir
 
 from blockmatch.costs import COSTS
-from blockmatch.kernels.core.dot import dot_words, sum_byte_gaps, target_cpu
+from blockmatch.kernels.core.dot import dot_unsigned_bytes, dot_words, sum_byte_gaps, target_cpu
 from blockmatch.kernels.core.simd import I8, I16, I32, I64, Code, Memory, Value, Variable, join, vector_code
 from blockmatch.kernels.core.variant import NARROW_BITS, Variant
 
@@ -34,7 +34,7 @@ class Layout(NamedTuple):
 
 
 def _layout(variant: Variant) -> Layout:
-    as_bytes = variant.cost == "sad" and variant.bits == 8
+    as_bytes = variant.bits == 8 and variant.cost in (("sad", "ssd") if target_cpu().has_neon else ("sad",))
     lanes = min(16, 1 << (variant.size - 1).bit_length())
     register = max(256, target_cpu().x86_bits) // (8 if as_bytes else 16)
     rows = 4 if variant.cost == "satd" else register // lanes
@@ -67,6 +67,9 @@ def _each_band(code: Code, layout: Layout, visit: Callable[[Value | int], None])
 
 
 def _squared(variant: Variant, a: Value, b: Value) -> Value:
+    if b.element == I8:
+        gap = a.view(I8).gap(b)
+        return dot_unsigned_bytes(gap, gap)
     if variant.bits <= NARROW_BITS:
         return dot_words(a - b, a - b)
     gap = a.gap(b).to(I32)

@@ -8,8 +8,7 @@ from numba.extending import overload
 from blockmatch.costs import COSTS
 from blockmatch.kernels.block import robust
 from blockmatch.kernels.block.cost import block_cost, stage_block
-from blockmatch.kernels.core.internals import ALLOCATES_NOTHING
-from blockmatch.kernels.core.jit import inlined, lean_kernel
+from blockmatch.kernels.core.jit import INLINED, inlined, lean_kernel
 from blockmatch.kernels.core.simd import Code, Memory, Value, stack_array, vector_code
 from blockmatch.kernels.core.variant import Variant
 
@@ -122,7 +121,7 @@ def _cost_at_address(variant: Variant, window: Window, at: int) -> int:
     raise TypeError("only kernels can call this")
 
 
-@overload(_cost_at_address, strict=False, jit_options=ALLOCATES_NOTHING | {"forceinline": True})
+@overload(_cost_at_address, strict=False, jit_options=INLINED)
 def _choose_cost(variant: Any, window: Any, at: Any) -> Any:
     name = variant.constant.cost
     if not COSTS[name].is_robust:

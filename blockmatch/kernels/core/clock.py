@@ -1,12 +1,12 @@
 """Timing kernels apart from their compilation, and noticing when that starts."""
 
+import contextlib
 import ctypes
-import functools
 import gc
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy.ma  # noqa: F401  (numba imports it on its first call, which would count as search time)
@@ -74,6 +74,11 @@ def work_clock() -> float:
     return _thread_time() - _OVERHEADS.spent
 
 
-def on_first_compilation(announce: Callable[[], None]) -> None:
-    """Call `announce` once, if and when a kernel is missing from the cache."""
-    listen(COMPILING, functools.cache(announce))
+@contextlib.contextmanager
+def watch_compilation(started: Callable[[], None], ended: Callable[[], None]) -> Iterator[None]:
+    """Call these around the compiling of each function. A kernel's helpers are nested within it."""
+    stop = listen(COMPILING, started, ended)
+    try:
+        yield
+    finally:
+        stop()

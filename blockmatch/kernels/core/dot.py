@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from llvmlite import ir
 
-from blockmatch.kernels.core.internals import has_x86_feature
+from blockmatch.kernels.core.internals import has_feature
 from blockmatch.kernels.core.simd import I16, I32, I64, Value, join
 
 _FEATURE_FOR_BITS = {512: "avx512bw", 256: "avx2", 128: "ssse3"}  # AVX alone widens only floats
@@ -19,14 +19,17 @@ _X86_NAMES = {
 
 class Cpu(NamedTuple):
     x86_bits: int  # widest x86 integer register with SSSE3 or later; 0 selects the portable code
-    has_byte_dot: bool
+    has_byte_dot: bool  # VNNI, or Arm's dot product
+    has_neon: bool = False
 
 
 @functools.cache
 def target_cpu() -> Cpu:
     """What numba compiles for."""
-    bits = next((bits for bits, feature in _FEATURE_FOR_BITS.items() if has_x86_feature(feature)), 0)
-    return Cpu(bits, has_x86_feature("avx512vnni" if bits == 512 else "avxvnni"))
+    if has_feature("aarch64", "neon"):
+        return Cpu(0, has_feature("aarch64", "dotprod"), has_neon=True)
+    bits = next((bits for bits, feature in _FEATURE_FOR_BITS.items() if has_feature("x86_64", feature)), 0)
+    return Cpu(bits, has_feature("x86_64", "avx512vnni" if bits == 512 else "avxvnni"))
 
 
 def _native(name: str, result: ir.IntType, a: Value, b: Value, portable: Callable[[], Value]) -> Value:
@@ -38,7 +41,21 @@ def _native(name: str, result: ir.IntType, a: Value, b: Value, portable: Callabl
     return join([x.call(f"llvm.x86.{_X86_NAMES[name][bits]}", y, returns=returns) for x, y in parts])
 
 
+def _neon(name: str, a: Value, b: Value) -> Value:
+    """`udot` or `sdot`, a register at a time. LLVM folds any later addition into the starting zeros."""
+    lanes = min(16, a.lanes)
+    zeros = a.wrap(ir.VectorType(I32, lanes // 4)(None))
+    parts = zip(a.split(lanes), b.split(lanes), strict=True)
+    return join(
+        [zeros.call(f"llvm.aarch64.neon.{name}.v{zeros.lanes}i32.v{lanes}i8", x, y) for x, y in parts]
+    )
+
+
 def _sum_pairs(value: Value) -> Value:
+    lanes = 128 // value.element.width
+    if target_cpu().has_neon and value.lanes > lanes:  # LLVM would shuffle, then add
+        parts, name = value.split(lanes), f"llvm.aarch64.neon.addp.v{lanes}i{value.element.width}"
+        return join([a.call(name, b) for a, b in zip(parts[::2], parts[1::2], strict=True)])
     return value.pick(range(0, value.lanes, 2)) + value.pick(range(1, value.lanes, 2))
 
 
@@ -56,9 +73,22 @@ def dot_bytes(pixels: Value, weights: Value) -> Value:
 
 def add_byte_dot(total: Value, pixels: Value, weights: Value) -> Value:
     """Add four uint8 x int8 products to each int32 lane. Only where `has_byte_dot`."""
+    if target_cpu().has_neon:  # its products are signed on both sides, so pixels count from 128
+        middle = pixels.like(-128)
+        return total + _neon("sdot", pixels ^ middle, weights) - _neon("sdot", middle, weights)
     return total.call(f"llvm.x86.avx512.vpdpbusd.{total.lanes * 32}", pixels, weights)
 
 
+def dot_unsigned_bytes(a: Value, b: Value) -> Value:
+    """Partial sums of the products of eight or more uint8 lanes, in int32 lanes. Only where `has_neon`."""
+    if target_cpu().has_byte_dot:
+        return _neon("udot", a, b)
+    parts, sums = (a.to(I16) * b.to(I16)).split(8), ir.VectorType(I32, 4)
+    return join([part.call("llvm.aarch64.neon.uaddlp.v4i32.v8i16", returns=sums) for part in parts])
+
+
 def sum_byte_gaps(a: Value, b: Value) -> Value:
-    """Sum |a - b| over each eight uint8 lanes into int64 lanes."""
+    """Partial sums of |a - b| over eight or more uint8 lanes, in lanes of 32 or 64 bits."""
+    if target_cpu().has_neon:
+        return dot_unsigned_bytes(a.gap(b), a.like(1))
     return _native("psadbw", I64, a, b, lambda: _sum_pairs(_sum_pairs(_sum_pairs(a.gap(b).to(I16)))).to(I64))

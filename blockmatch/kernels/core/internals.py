@@ -3,25 +3,30 @@
 numba's own cache watches only a function's file, ignores the bounds-check flag, trusts what it reads, and
 shares one index between processes that may race on it. Here each compiled variant is its own file, named by a
 hash of everything that shaped it and sealed with a digest, so stale or damaged code cannot be loaded.
+
+numba also optimises every function and makes machine code of it, then again inside each of its callers. Here
+that happens once, to the whole kernel.
 """
 
 import contextlib
+import gc
 import hashlib
 import pickle
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from types import CodeType
+from typing import Any, ClassVar
 
 import llvmlite.binding as llvm
 import numba
 from numba import types
-from numba.core import caching, cgutils, event
+from numba.core import caching, cgutils, codegen, compiler, event
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
-from numba.extending import lower_builtin
+from numba.extending import lower_builtin, models, register_model
 
 __all__ = ["cgutils", "leading_zeros", "trailing_zeros"]  # passed on as they are
 
@@ -29,8 +34,14 @@ ALLOCATES_NOTHING: dict[str, Any] = {"_nrt": False}  # the option that turns ref
 COMPILING, COMPILING_OR_LOADING = "numba:compile", "numba:compiler_lock"
 
 _SEAL_BYTES = 32
+# These serve arrays made on the heap, closures, objects, `literally` and `inline="always"`.
+_RARE_PASSES = {
+    "with_lifting", "inline_closure_likes", "inline_inlinables", "find_literally", "literal_unroll",
+    "LiteralPropagation", "inline_overloads", "nopython_rewrites", "nopython_supported_feature_validation",
+    "ir_legalization", "annotate_types", "dump_parfor_diagnostics",
+}  # fmt: skip
 _FEATURE_PROBE = """
-define internal void @special(ptr %to) "target-cpu"="x86-64" "target-features"="+{feature}" {{
+define internal void @special(ptr %to) "target-features"="{features}" {{
   store volatile i8 0, ptr %to
   ret void
 }}
@@ -97,8 +108,125 @@ def enable_cache(dispatcher: Any, source_stamp: str) -> None:
     dispatcher._cache = cache
 
 
-def listen(activity: str, started: Callable[[], None], ended: Callable[[], None] = lambda: None) -> None:
-    """Have the thread that starts or ends `COMPILING` or `COMPILING_OR_LOADING` say so."""
+class _WholeTuple(models.TupleModel):
+    """Is passed as one value. numba would take it apart and rebuild it at every call."""
+
+    def get_argument_type(self) -> Any:
+        return self.get_value_type()
+
+    def as_argument(self, builder: Any, value: Any) -> Any:
+        return value
+
+    get_return_type = get_argument_type
+    from_argument = as_return = from_return = as_argument
+
+
+@register_model(types.NamedTuple)
+def _tuple_model(manager: Any, kind: Any) -> Any:
+    is_ours = kind.instance_class.__module__.startswith("blockmatch.kernels.")
+    return (_WholeTuple if is_ours else models.TupleModel)(manager, kind)
+
+
+class _RememberedTyping:
+    """A typing context that resolves each call and attribute once, and not on every turn of inference."""
+
+    _known: ClassVar[dict[Any, Any]] = {}
+
+    def __init__(self, context: Any, flags: Any) -> None:
+        self._context, self._inherited = context, (flags.nrt, repr(flags.fastmath))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+    def resolve_getattr(self, owner: Any, name: str) -> Any:
+        if (owner, name) not in self._known:
+            self._known[owner, name] = self._context.resolve_getattr(owner, name)
+        return self._known[owner, name]
+
+    def resolve_function_type(self, function: Any, arguments: Any, keywords: Any) -> Any:
+        key = function, tuple(arguments), tuple(dict(keywords).items()), self._inherited
+        chosen = getattr(function, "_impl_keys", {})  # by argument types alone, so other flags overwrite it
+        if key not in self._known:
+            call = self._context.resolve_function_type(function, arguments, keywords)
+            self._known[key] = call, {call.args: chosen[call.args]} if call and call.args in chosen else {}
+        call, choice = self._known[key]
+        chosen.update(choice)
+        return call
+
+
+class _Library(codegen.JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+
+class _HelperLibrary(_Library):
+    """Stays LLVM code, only tidied, for kernels to link."""
+
+    def _optimize_final_module(self) -> None:
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_always_inliner_pass()
+        passes.add_sroa_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_simplify_cfg_pass()
+        passes.run(self._final_module, self._codegen._pass_builder(opt=0))
+
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._finalized = True
+
+
+class _KernelLibrary(_Library):
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if not function.is_declaration and function.linkage == llvm.Linkage.external:
+                function.add_function_attribute("noinline")  # or its wrapper for Python would hold a copy
+                if "cpython" in function.name:
+                    function.add_function_attribute("optnone")
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+class KernelCompiler(compiler.Compiler):
+    """The `pipeline_class` of a function that Python calls."""
+
+    _LIBRARY: type = _KernelLibrary
+
+    def compile_extra(self, function: Any) -> Any:
+        state, was_collecting = self.state, gc.isenabled()
+        state.typingctx = _RememberedTyping(state.typingctx, state.flags)
+        state.library = self._LIBRARY(state.targetctx.codegen(), function.__qualname__)
+        state.library.enable_object_caching()
+        gc.disable()  # the compiler makes millions of objects, and keeps most
+        try:
+            return super().compile_extra(function)
+        finally:
+            if was_collecting:
+                gc.enable()
+
+    def define_pipelines(self) -> list[Any]:
+        (pipeline,) = super().define_pipelines()
+        has_closures = any(isinstance(each, CodeType) for each in self.state.func_id.code.co_consts)
+        if not (self.state.flags.nrt or has_closures):
+            pipeline.passes = [each for each in pipeline.passes if each[0].name() not in _RARE_PASSES]
+        return [pipeline]
+
+
+class HelperCompiler(KernelCompiler):
+    """The `pipeline_class` of a function that only kernels call."""
+
+    _LIBRARY = _HelperLibrary
+
+    def compile_extra(self, function: Any) -> Any:
+        # numba files a helper under its entry point, which it never calls: any new built-in method will do.
+        self.state.targetctx = self.state.targetctx.subtarget(get_executable=lambda *_: object().__sizeof__)
+        return super().compile_extra(function)
+
+
+def listen(activity: str, started: Callable[[], None], ended: Callable[[], None]) -> Callable[[], None]:
+    """Have the thread that starts or ends `COMPILING` or `COMPILING_OR_LOADING` say so.
+
+    Returns the function that stops this.
+    """
 
     class Listener(event.Listener):
         def on_start(self, _: Any) -> None:
@@ -107,18 +235,20 @@ def listen(activity: str, started: Callable[[], None], ended: Callable[[], None]
         def on_end(self, _: Any) -> None:
             ended()
 
-    event.register(activity, Listener())
+    event.register(activity, listener := Listener())
+    return lambda: event.unregister(activity, listener)
 
 
-def has_x86_feature(feature: str) -> bool:
+def has_feature(architecture: str, feature: str) -> bool:
     """Whether the CPU that numba compiles for has this feature, listed or implied by the CPU's name.
 
     LLVM has no call for that, but it inlines a function only into one that has all its features.
     """
-    machine = cpu_target.target_context.codegen()._tm
-    if not machine.triple.startswith("x86_64"):
+    generator = cpu_target.target_context.codegen()
+    machine, features = generator._tm, f"{generator._tm_features},+{feature}".lstrip(",")
+    if not machine.triple.replace("arm64", "aarch64").startswith(architecture):
         return False
-    module = llvm.parse_assembly(_FEATURE_PROBE.format(feature=feature))
+    module = llvm.parse_assembly(_FEATURE_PROBE.format(features=features))
     module.triple = machine.triple
     passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2))
     passes.getModulePassManager().run(module, passes)

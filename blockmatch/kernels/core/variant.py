@@ -10,6 +10,8 @@ from typing import Any
 from numba import types
 from numba.extending import NativeValue, models, overload_attribute, register_model, unbox
 
+from blockmatch.kernels.core.jit import INLINED
+
 NARROW_BITS = 12  # up to here, squared differences of a row fit the 32-bit multiply-add
 
 
@@ -47,7 +49,7 @@ def _unbox_variant(variant: VariantType, python_object: Any, unboxing: Any) -> A
 
 
 def _expose(name: str) -> None:
-    @overload_attribute(VariantType, name, inline="always")
+    @overload_attribute(VariantType, name, jit_options=INLINED)
     def constant(variant):  # type: ignore[no-untyped-def]  # numba compares this signature with the lambda's
         value = getattr(variant.constant, name)
         return lambda variant: value
