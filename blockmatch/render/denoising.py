@@ -41,6 +41,11 @@ def denoise(
             0 to 1023 for 10-bit, and the stored values for an array or a stack. By default it is estimated
             for each frame and channel, by brightness and by frequency.
         threads: At most this many work at once. The result is the same.
+
+    Example:
+        >>> noisy = np.random.default_rng(0).normal(100, 10, (5, 64, 96)).astype(np.uint8)
+        >>> float(np.std(list(bm.denoise(noisy)))) < 2
+        True
     """
     return Video(source, Denoise(sigma), threads, **reading)
 
@@ -72,7 +77,7 @@ class Denoise(Stage):
     def run(self, frames: Iterator[Frame], job: Job) -> Iterator[Frame]:
         (first,) = job.opening(1)
         check_number("sigma", self._sigma, 0, _peak(first) / _levels_per_unit(first))
-        linked = job.map(_linked, neighbourhoods(job.map(_prepared, frames), before=1))
+        linked = job.map(_linked, neighbourhoods(map(_prepared, frames), before=1))
         total, count = 0.0, 0
         for frame, variance in job.map(self._finish, neighbourhoods(linked, REACH, REACH)):
             total, count = total + variance, count + 1
