@@ -39,9 +39,8 @@ class RunReport:
         self._pictured: dict[str, Sequence[Step]] = {}
 
     def add(self, scored: Scored) -> None:
-        steps, _, scores = scored
-        self._scores += np.array(scores[:-1], SCORE_RECORD).tobytes()
-        step = steps[0]
+        self._scores += np.array(scored.scores[:-1], SCORE_RECORD).tobytes()
+        steps, step = scored.steps, scored.steps[0]
         errors = FrameErrors(step.index, step.bit_depth, step.mse, steps[-1].mse, step.still_mse)
         for reason, worth_of in REASONS.items():
             if (worth := worth_of(errors)) > self._worths[reason]:
