@@ -30,6 +30,8 @@ _MEANINGS = {
     "long_term": "Whether the most similar earlier frame is a reference too.",
     "smoothness": "The penalty on a vector that strays from its neighbours'.",
     "skip_still": "Whether blocks that only noise has changed are left unsearched.",
+    "any_exposure": "Whether to match by correlation where the exposure changes.",
+    "deform": "Whether blocks are deformed by the field, for continuous vectors.",
     "mix": "How many matches may be blended to predict one block.",
     "forecast": "Whether past motion is carried on, without seeing the real frame.",
     "c": "The promise of SRS: a match within c times the distance of the best one.",
