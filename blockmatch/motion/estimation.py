@@ -43,8 +43,10 @@ def _listed(reference: Any) -> list[Any]:
     return frames
 
 
-def _without_nan(frames: Sequence[ArrayLike]) -> tuple[list[np.ndarray], list[np.ndarray | None]]:
+def _without_nan(frames: Sequence[ArrayLike]) -> tuple[Sequence[ArrayLike], list[np.ndarray | None]]:
     """The frames with their NaN filled in, and where each has none."""
+    if all(isinstance(frame, np.ndarray) and frame.dtype.kind == "u" for frame in frames):
+        return frames, [None] * len(frames)
     filled = [without_nan(as_picture(frame)) for frame in frames]
     return [picture for picture, _ in filled], [known for _, known in filled]
 

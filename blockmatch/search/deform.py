@@ -14,7 +14,7 @@ from blockmatch.search.job import Job
 from blockmatch.search.prepared import PreparedFrame
 from blockmatch.util.buffers import aligned_empty
 
-_MOST_ROUNDS, _SETTLED = 5, 0.015  # the mean change, in pixels, at which rounds end
+_MOST_ROUNDS, _SETTLED = 5, 0.03  # the mean change, in pixels, at which rounds end
 _RELAXATION = 0.85  # differences over two pixels understate slopes, so Newton's step is too long
 _LEAST_CORRELATION, _SHARE_OF_USUAL = 0.3, 0.5  # a good block's is above both
 _NOISE, _ROUNDING = 0.15, 0.25  # pixels, in measured and in whole-pixel vectors
