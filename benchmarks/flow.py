@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 import blockmatch as bm
-from benchmarks.clips import path_of
+from benchmarks.clips import every_clip
 from benchmarks.known_flow import Pair, layered, middlebury
 from benchmarks.measure import Row, at_most, cpu_ms, row
 
@@ -17,7 +17,7 @@ Flow = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 def run(data: Path) -> list[Row]:
-    names = sorted(path.name for path in path_of(data, "").glob("[!.]*"))
+    names = every_clip(data)
     sets = {
         "Middlebury (tuned on)": middlebury(data),
         "layers of half the clips (tuned on)": layered(data, names[::2], seed=0),

@@ -4,6 +4,7 @@ At each level small patches settle on sub-pixel vectors and vote for each pixel'
 refined. The block matches carry what a pyramid loses: small things that move far.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from blockmatch.kernels.flow.pyramid import (
     interleave,
 )
 from blockmatch.kernels.flow.variational import RING_LINES, RING_ROWS, refine_flow
+from blockmatch.kernels.flow.warp import BORDER
 from blockmatch.search.field import MotionField
 from blockmatch.search.prepared import read_only_flat
 from blockmatch.util.buffers import aligned_empty
@@ -142,13 +144,31 @@ def pyramid(first: np.ndarray, second: np.ndarray, bytes_per_pixel: int) -> list
     levels = [empty_views(height, width)]
     for luma, plane in ((first, levels[0].first), (second, levels[0].second)):
         fill_picture(levels[0].shape, read_only_flat(luma), darkest, 255 / span, plane)
-    while min(height, width) >= 2 * _SHORTEST_SIDE:
-        height, width = (height + 1) // 2, (width + 1) // 2
-        finer, half = levels[-1], empty_views(height, width)
-        halve_picture(finer.shape, finer.first, half.shape, half.first)
-        halve_picture(finer.shape, finer.second, half.shape, half.second)
-        levels.append(half)
+    return _with_coarser(levels)
+
+
+def half_pyramid(first: np.ndarray, second: np.ndarray, *padded: np.ndarray) -> list[Views]:
+    """Two or more levels from half size on, made straight from `padded` copies of the lumas."""
+    (height, width), (darkest, span) = first.shape, _range(first, second)
+    half = _halved(padded, width, height, BORDER, width + 2 * BORDER + LANES, darkest, 255 / span)
+    return _with_coarser([half], 2)
+
+
+def _with_coarser(levels: list[Views], fewest: int = 1) -> list[Views]:
+    while min((finer := levels[-1]).shape[:2]) >= 2 * _SHORTEST_SIDE or len(levels) < fewest:
+        width, height, pitch = finer.shape
+        levels.append(_halved((finer.first, finer.second), width, height, MARGIN, pitch))
     return levels
+
+
+def _halved(
+    planes: Sequence[np.ndarray], width: int, height: int, margin: int, pitch: int,
+    darkest: float = 0.0, gain: float = 1.0,
+) -> Views:  # fmt: skip
+    half = empty_views((height + 1) // 2, (width + 1) // 2)
+    for plane, out in zip(planes, (half.first, half.second), strict=True):
+        halve_picture(plane, margin * (pitch + 1), pitch, darkest, gain, half.shape, out)
+    return half
 
 
 def _range(*lumas: np.ndarray) -> tuple[float, float]:

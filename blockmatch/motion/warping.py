@@ -112,8 +112,8 @@ def subsampling(plane_shape: tuple[int, ...], frame_shape: tuple[int, ...]) -> t
 def padded(plane: np.ndarray) -> np.ndarray:
     """A flat copy as the kernels read it."""
     height, width = plane.shape
-    flat = aligned_empty((height + 2 * BORDER) * (width + 2 * BORDER + LANES), plane.dtype)
-    rows = flat.reshape(height + 2 * BORDER, -1)
+    flat = aligned_empty((height + 2 * BORDER) * (width + 2 * BORDER + LANES) + LANES, plane.dtype)
+    rows = flat[:-LANES].reshape(height + 2 * BORDER, -1)
     inner = rows[BORDER:-BORDER]
     inner[:, BORDER : BORDER + width] = plane
     inner[:, :BORDER], inner[:, BORDER + width :] = plane[:, :1], plane[:, -1:]

@@ -6,10 +6,13 @@ from blockmatch.motion.warping import warp, warp_plane
 from tests.clips import moving_texture, texture
 
 
-def catmull_rom(plane, flow):
+def cubic_warp(plane, flow, sharpness=0.5):
     def weight(gap):
-        gap = abs(gap)
-        return np.where(gap < 1, 1.5 * gap**3 - 2.5 * gap**2 + 1, -0.5 * gap**3 + 2.5 * gap**2 - 4 * gap + 2)
+        near, far = (
+            np.polyval([2 - sharpness, sharpness - 3, 0, 1], abs(gap)),
+            np.polyval([-1, 5, -8, 4], abs(gap)),
+        )
+        return np.where(abs(gap) < 1, near, sharpness * far)
 
     (height, width), (y, x) = plane.shape, np.indices(plane.shape)
     x, y = (x + flow[..., 0]).clip(0, width - 1), (y + flow[..., 1]).clip(0, height - 1)
@@ -33,7 +36,7 @@ def test_warp_matches_the_formula(dtype, seed):
     plane = random.integers(0, 256, shape).astype(dtype)
     for roughness in (0.01, 5, 1e6):
         flow = (random.normal(0, roughness, (*shape, 2)) + random.normal(0, 2, 2)).astype(np.float32)
-        expected, warped = catmull_rom(plane, flow), warp(plane, flow)
+        expected, warped = cubic_warp(plane, flow), warp(plane, flow)
         if is_whole := np.issubdtype(dtype, np.integer):
             expected = expected.clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
         assert warped.dtype == dtype

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockmatch.kernels.core.floats import LANES, blend, mul_add
+from blockmatch.kernels.core.floats import LANES, as_floats, blend, mul_add
 from blockmatch.kernels.core.jit import inlined, lean_kernel
 from blockmatch.kernels.core.simd import Code, Memory, Value, vector_code
 
@@ -27,7 +27,7 @@ def address(shape: Shape, x: int, y: int) -> int:
 
 
 @inlined
-def _repeat_edges(shape: Shape, plane: np.ndarray, depth: int) -> None:
+def repeat_edges(shape: Shape, plane: np.ndarray, depth: int) -> None:
     width, height, pitch = shape
     for y in range(height):
         line = plane[address(shape, -MARGIN, y) :]
@@ -49,47 +49,57 @@ def fill_picture(shape: Shape, samples: np.ndarray, darkest: float, gain: float,
         source, line = samples[y * shape.width :], plane[address(shape, 0, y) :]
         for x in range(shape.width):
             line[x] = (np.float32(source[x]) - np.float32(darkest)) * np.float32(gain)
-    _repeat_edges(shape, plane, MARGIN)
+    repeat_edges(shape, plane, MARGIN)
 
 
 @vector_code
-def _halve_span(code: Code, out: Memory, to: Value, plane: Memory, at: Value, pitch: Value) -> None:
+def _halve_span(
+    code: Code, out: Memory, to: Value, plane: Memory, at: Value, pitch: Value, darkest: Value, gain: Value
+) -> None:
     def filtered(taps: list[Value]) -> Value:
         return mul_add(taps[1] + taps[2], 3.0, taps[0] + taps[3])
 
     taps = []
     for across in (-1, 1):
-        sums = filtered([plane.load(at + pitch * down + across, 2 * LANES) for down in range(-1, 3)])
+        sums = filtered(
+            [as_floats(plane.load(at + pitch * down + across, 2 * LANES)) for down in range(-1, 3)]
+        )
         taps += [sums.pick(range(odd, 2 * LANES, 2)) for odd in (0, 1)]
-    out.store(to, filtered(taps) * (1 / 64))
+    out.store(to, (filtered(taps) * (1 / 64) - darkest) * gain)
 
 
 @lean_kernel
-def halve_picture(shape: Shape, plane: np.ndarray, half: Shape, out: np.ndarray) -> None:
-    """Filter by 1, 3, 3, 1 each way. `half` rounds odd sides up."""
+def halve_picture(
+    plane: np.ndarray, origin: int, pitch: int, darkest: float, gain: float, half: Shape, out: np.ndarray
+) -> None:
+    """Filter by 1, 3, 3, 1 each way, any plane that repeats its edges. `half` rounds odd sides up."""
     for y in range(half.height):
         for x in range(0, half.width, LANES):
-            _halve_span(out, address(half, x, y), plane, address(shape, 2 * x, 2 * y), shape.pitch)
-    _repeat_edges(half, out, MARGIN)
+            _halve_span(out, address(half, x, y), plane, origin + 2 * (y * pitch + x), pitch, darkest, gain)
+    repeat_edges(half, out, MARGIN)
+
+
+def doubled(plane: Memory, near: Value, far: Value) -> Value:
+    """A span of a plane twice the size, given the nearer and the farther of the rows that it lies between."""
+    line = blend(plane.load(near - 1, LANES), plane.load(far - 1, LANES), 0.25)
+    closest = line.pick(1 + lane // 2 for lane in range(LANES))
+    return blend(closest, line.pick(lane // 2 + 2 * (lane % 2) for lane in range(LANES)), 0.25)
 
 
 @vector_code
 def _double_span(code: Code, out: Memory, to: Value, plane: Memory, near: Value, far: Value) -> None:
-    line = blend(plane.load(near - 1, LANES), plane.load(far - 1, LANES), 0.25)
-    closest = line.pick(1 + lane // 2 for lane in range(LANES))
-    beside = line.pick(lane // 2 + 2 * (lane % 2) for lane in range(LANES))
-    out.store(to, blend(closest, beside, 0.25) * 2.0)
+    out.store(to, doubled(plane, near, far) * 2.0)
 
 
 @lean_kernel
 def double_flow(half: Shape, plane: np.ndarray, shape: Shape, out: np.ndarray) -> None:
     """Enlarge one component of a flow bilinearly, and double its values."""
-    _repeat_edges(half, plane, 1)
+    repeat_edges(half, plane, 1)
     for y in range(shape.height):
         near, far = address(half, 0, y // 2), address(half, 0, y // 2 + 2 * (y % 2) - 1)
         for x in range(0, shape.width, LANES):
             _double_span(out, address(shape, x, y), plane, near + x // 2, far + x // 2)
-    _repeat_edges(shape, out, MARGIN)
+    repeat_edges(shape, out, MARGIN)
 
 
 @lean_kernel

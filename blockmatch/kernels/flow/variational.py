@@ -65,7 +65,13 @@ def _warp_span(
         with plain, code.builder.if_else(below(phase.like(0.0), phase).raw) as (between, at_first):
             with between:
                 start = along(phase * -1.0)
-                store(bilinear(first, start), bilinear(second, end), only(is_inside(start, 0.1), u.like(1.0)), link, link)
+                store(
+                    bilinear(first, start),
+                    bilinear(second, end),
+                    only(is_inside(start, 0.1), u.like(1.0)),
+                    link,
+                    link,
+                )
             with at_first:
                 store(own, bilinear(second, end), u.like(1.0), link, link)
         with guided:
@@ -168,7 +174,8 @@ def refine_flow(
     smoothness: float,
     brightness: float,
     slope_floor: float,
-    sweeps: int, phase: float,
+    sweeps: int,
+    phase: float,
     trust: np.ndarray,
     ring: np.ndarray,
 ) -> None:

@@ -11,7 +11,7 @@ from blockmatch.kernels.flow.pyramid import MARGIN
 from blockmatch.motion.flow import NO_SEEDS, empty_views
 from blockmatch.search.prepared import read_only_flat
 from tests.clips import texture
-from tests.motion.test_warping import catmull_rom
+from tests.motion.test_warping import cubic_warp
 
 sides, seeds = st.integers(1, 40), st.integers(0, 999)
 
@@ -48,7 +48,9 @@ def test_pictures_repeat_their_edges_and_halve(height, width, seed):
     views, half = views_of(picture, picture), empty_views((height + 1) // 2, (width + 1) // 2)
     padded = np.pad(picture, ((MARGIN, MARGIN), (MARGIN, views.shape.pitch - width - MARGIN)), "edge")
     assert_array_equal(views.first, padded.ravel())
-    pyramid.halve_picture(views.shape, views.first, half.shape, half.first)
+    pyramid.halve_picture(
+        views.first, MARGIN * (views.shape.pitch + 1), views.shape.pitch, 0.0, 1.0, half.shape, half.first
+    )
     taps = np.outer([1, 3, 3, 1], [1, 3, 3, 1]) / 64
     expected = ndimage.correlate(picture.astype(float), taps, mode="nearest", origin=-1)[::2, ::2]
     assert_allclose(inside(half, half.first), expected, atol=1e-3)
@@ -117,7 +119,7 @@ def test_patches_vote_by_how_well_they_fit(height, width, stride, seed):
     )
 
 
-def refined_plainly(first, second, flow, smoothness, sweeps, trust):
+def refined_plainly(first, second, flow, smoothness, sweeps, trust, phase):
     """Whole planes, one stage after another."""
 
     def at(plane, dx, dy):
@@ -127,9 +129,11 @@ def refined_plainly(first, second, flow, smoothness, sweeps, trust):
         return (at(plane, 1, 0) - at(plane, -1, 0)) / 2, (at(plane, 0, 1) - at(plane, 0, -1)) / 2
 
     (height, width), (ys, xs), (u, v) = first.shape, np.indices(first.shape), flow
-    warped = sampled(second, ys + v, xs + u) if trust is None else catmull_rom(second, np.dstack(flow))
-    mean, change = (warped + first) / 2, warped - first
-    outside = np.hypot(xs + u - (xs + u).clip(0, width - 1), ys + v - (ys + v).clip(0, height - 1))
+    ends = [(ys + share * v, xs + share * u) for share in (-phase, 1 - phase)]
+    earlier = sampled(first, *ends[0])
+    later = sampled(second, *ends[1]) if trust is None else cubic_warp(second, np.dstack(flow))
+    mean, change = (later + earlier) / 2, later - earlier
+    outside = np.maximum(*(np.hypot(x - x.clip(0, width - 1), y - y.clip(0, height - 1)) for y, x in ends))
     seen = (outside < 0.1) & (xs > 0) & (ys > 0) & (xs < width - 1) & (ys < height - 1)
     seen = seen * (1 if trust is None else trust)
     seen = at(seen, 1, 0) * at(seen, -1, 0) * at(seen, 0, 1) * at(seen, 0, -1)
@@ -167,15 +171,16 @@ def plane_of(views, values):
     return plane
 
 
-@given(sides, sides, st.integers(1, 6), st.booleans(), seeds)
-def test_refinement_equals_the_plain_solver(height, width, sweeps, is_guided, seed):
+@given(sides, sides, st.integers(1, 6), st.sampled_from([(False, 0.0), (True, 0.0), (False, 0.25)]), seeds)
+def test_refinement_equals_the_plain_solver(height, width, sweeps, kind, seed):
+    is_guided, phase = kind
     (first, second), random = random_pair(height, width, seed), np.random.default_rng(seed)
     flow = random.normal(0, 2, (2, height, width)).astype(np.float32)
     views, trust = views_of(first, second, flow), random.random(first.shape) if is_guided else None
     length = variational.RING_ROWS * variational.RING_LINES * views.shape.pitch + MARGIN
     plane = plane_of(views, trust) if is_guided else views.u[:0]
-    variational.refine_flow(views, 0.7, 0.2, 3.0, sweeps, 0.0, plane, np.full(length, np.nan, np.float32))
-    expected = refined_plainly(first, second, flow.astype(float), 0.7, sweeps, trust)
+    variational.refine_flow(views, 0.7, 0.2, 3.0, sweeps, phase, plane, np.full(length, np.nan, np.float32))
+    expected = refined_plainly(first, second, flow.astype(float), 0.7, sweeps, trust, phase)
     assert_allclose([inside(views, views.u), inside(views, views.v)], expected, atol=0.02)
 
 
