@@ -10,6 +10,7 @@ from blockmatch.kernels.render.merge import (
     Canvas,
     Doubt,
     Motion,
+    Plane,
     add_map,
     add_neighbour,
     corner_means,
@@ -17,7 +18,6 @@ from blockmatch.kernels.render.merge import (
 )
 from blockmatch.kernels.render.shrinkage import SIDE, mirror_edges, shrink_blocks
 from blockmatch.render.noise import Noise
-from blockmatch.search.prepared import PreparedFrame
 
 # Noise alone gives a difference a mean square of two variances, and its cells' means a sixteenth of that.
 _FINE, _COARSE, _ALLOWANCE = 1.2, 5.0, 2.8
@@ -31,9 +31,9 @@ _SPECTRUM_OF_MEANS = (np.outer(_response, _response) / CELL**2).astype(np.float3
 _SPECTRUM_OF_MEANS[0, 0] = 0
 
 
-def brightness_of(luma: PreparedFrame) -> np.ndarray:
+def brightness_of(luma: Plane) -> np.ndarray:
     """A map of the mean around each corner."""
-    return _means(Canvas.of(luma.height, luma.width), luma.source())
+    return _means(luma.canvas, luma.source)
 
 
 def subsampled(corners: np.ndarray, canvas: Canvas, shrinks: Sequence[int]) -> np.ndarray:
@@ -43,11 +43,9 @@ def subsampled(corners: np.ndarray, canvas: Canvas, shrinks: Sequence[int]) -> n
     return corners
 
 
-def denoised(
-    plane: PreparedFrame, motions: Sequence[Motion], noise: Noise, brightness: np.ndarray
-) -> np.ndarray:
+def denoised(plane: Plane, motions: Sequence[Motion], noise: Noise, brightness: np.ndarray) -> np.ndarray:
     """Float32 rows, which run on past the width."""
-    canvas, source = Canvas.of(plane.height, plane.width), plane.source()
+    source, canvas = plane
     variances, low_share = noise.variances_at(brightness), float(noise.shares[0])
     doubt = Doubt(_FINE, _COARSE / max(low_share, 1.0), _ALLOWANCE)
     merged, totals, squares = canvas.new_plane(), canvas.new_map(1), canvas.new_map(1)

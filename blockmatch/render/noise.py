@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockmatch.kernels.render.merge import CELL, Motion
+from blockmatch.kernels.render.merge import CELL, Motion, Plane
 from blockmatch.kernels.render.shrinkage import SIDE
 from blockmatch.kernels.render.spectra import (
     BAND,
@@ -19,7 +19,6 @@ from blockmatch.kernels.render.spectra import (
     measure_blocks,
     ranking_keys,
 )
-from blockmatch.search.prepared import PreparedFrame
 
 _SAMPLED_BLOCKS = 640, 4096  # a quarter of the blocks, within these limits
 _BINS = 12  # of brightness
@@ -62,16 +61,17 @@ def _sampled_blocks(height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def estimate_noise(
-    plane: PreparedFrame, motion: Motion | None, brightness: np.ndarray, mask: np.ndarray | None
+    plane: Plane, motion: Motion | None, brightness: np.ndarray, mask: np.ndarray | None
 ) -> Noise:
     """`brightness` is a map of the plane's corners. `mask` may have the luma's size."""
-    xs, ys = _sampled_blocks(plane.height, plane.width)
+    source, (width, height, *_) = plane
+    xs, ys = _sampled_blocks(height, width)
     if mask is not None:
-        inside = mask[ys * len(mask) // plane.height, xs * mask.shape[1] // plane.width]
+        inside = mask[ys * len(mask) // height, xs * mask.shape[1] // width]
         xs, ys = (xs[inside], ys[inside]) if inside.any() else (xs, ys)
-    source, energies = plane.source(), np.empty((len(xs), 2, 2, BANDS), np.float32)
+    energies = np.empty((len(xs), 2, 2, BANDS), np.float32)
     still = Motion(source, np.zeros((1, 1, 2), np.float32), SIDE, SIDE)
-    measure_blocks(source, motion or still, plane.width, plane.height, xs, ys, energies)
+    measure_blocks(source, motion or still, width, height, xs, ys, energies)
     levels, counts, means = _quiet_blocks(energies, brightness[ys // CELL + 1, xs // CELL + 1])
     own, change = means[:, 0], means[:, 1]
     if motion is None:  # with only one picture to go by, take the noise to be white

@@ -62,6 +62,11 @@ class Canvas(NamedTuple):
         return plane[self.origin :][: self.height * self.pitch].reshape(self.height, self.pitch)
 
 
+class Plane(NamedTuple):
+    source: Source
+    canvas: Canvas
+
+
 class Motion(NamedTuple):
     """A neighbour, and where each block of the current plane lies in it."""
 
