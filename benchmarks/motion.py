@@ -6,10 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import ndimage
+from skimage import data as samples
+from skimage.registration import phase_cross_correlation
 
 import blockmatch as bm
 from benchmarks.clips import load
-from benchmarks.measure import Row, row
+from benchmarks.measure import Row, at_most, cpu_ms, row
 from blockmatch.stream.step import Step
 
 _SAMPLE = Path(__file__).parents[1] / "samples" / "sample.mp4"
@@ -25,7 +28,7 @@ _SKIPPING: dict[str, dict[str, Any]] = {
 
 def run(data: Path) -> list[Row]:
     """Rows of job, measured, unit, target and met. Rows that only compare have no target."""
-    return [*camera(), *forecasts(data), *skipping(data)]
+    return [*camera(), *drift(), *forecasts(data), *skipping(data)]
 
 
 def camera() -> list[Row]:
@@ -43,6 +46,46 @@ def camera() -> list[Row]:
         job, worst = f"camera: worst error on the sample, {preset or 'no'} preset", float(max(errors))
         rows.append(row(job, worst, "px", "at most 0.1", worst <= 0.1))
     return rows
+
+
+def fading_stack(picture: str, photons: float) -> tuple[np.ndarray, np.ndarray]:
+    """Twelve 416x416 frames that start at a mean of `photons` and fade to 0.4, and their drift in x and y."""
+    rng = np.random.default_rng(0)
+    if picture == "cells":
+        scene = 0.005 + ndimage.gaussian_filter(1.0 * (rng.random((512, 512)) < 0.001), 3)
+    else:
+        scene = samples.immunohistochemistry()[..., 2] if picture == "tissue" else samples.camera()
+    shifts = np.cumsum([(0, 0), *rng.normal(0.5, 1, (11, 2))], axis=0)
+    means = [
+        ndimage.shift(scene * (photons * gain / scene.mean()), shift[::-1])[48:-48, 48:-48].clip(0)
+        for shift, gain in zip(shifts, np.geomspace(1, 0.4, 12), strict=True)
+    ]
+    return (100 + rng.poisson(means)).astype(np.uint16), shifts
+
+
+def _drift_rows(picture: str, photons: int) -> list[Row]:
+    stack, shifts = fading_stack(picture, photons)
+
+    def ours() -> list[tuple[float, float]]:
+        cameras = (step.camera for step in bm.predict(stack, preset="fast", fixed_frame=0, threads=1))
+        return [(camera.dx, camera.dy) if camera else (np.nan, np.nan) for camera in cameras]
+
+    def theirs() -> list[np.ndarray]:
+        options = {"upsample_factor": 50, "normalization": None}
+        return [phase_cross_correlation(frame, stack[0], **options)[0][::-1] for frame in stack[1:]]
+
+    error, peer_error = (np.linalg.norm(way() - shifts[1:], axis=1).mean() for way in (ours, theirs))
+    (ms, peer_ms), job = cpu_ms(ours, theirs), f"drift of {picture} at {photons} photons"
+    return [
+        at_most(f"{job}: mean error", error, "px", 0.05),
+        row(f"{job}: mean error of phase correlation", peer_error, "px"),
+        at_most(f"{job}: time against phase correlation, with the search", ms / peer_ms, "x", 0.5),
+    ]
+
+
+def drift() -> list[Row]:
+    pictures = "cells", "tissue", "photograph"
+    return [each for picture in pictures for photons in (200, 10) for each in _drift_rows(picture, photons)]
 
 
 def _decibels(errors: Iterable[float], other_errors: Iterable[float]) -> float:

@@ -5,9 +5,8 @@ matches the largest area wins, if it beats chance and has no equal. Points and v
 """
 
 import cmath
-import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +23,8 @@ _FAINT_SHARE = 0.003  # of a band's squared slope
 _PLAIN_MATCH, _WELL_MATCHED, _LEAST_SHARE = 0.85, 0.85, 0.2
 _DEVIATIONS, _STILL_DEVIATIONS = 5.5, 4
 _MOST_ERROR, _MOST_ERROR_SHARE = 0.5, 0.05  # in pixels, and of the shift
+_USUAL_NOISE, _USUAL_SHARE = 8, 0.1  # of a band's noise and energy: tiles above this count alike
+_MOST_OF_THE_FRAME, _ALL_DETAIL = 0.55, 0.97
 _TIE = 1.3
 _BLURRED = 2
 _TILE_REACH = 11  # pixels: the radius that tiles give to a mere point
@@ -46,8 +47,8 @@ class Move(NamedTuple):
     def at(self, points: np.ndarray) -> np.ndarray:
         return self.shift + self.turn * points
 
-    def then(self, gain: complex) -> "Move":
-        return Move(self.shift * gain, (1 + self.turn) * gain - 1)
+    def after(self, first: "Move") -> "Move":
+        return Move(self.shift + (1 + self.turn) * first.shift, (1 + self.turn) * (1 + first.turn) - 1)
 
     def inverse(self) -> "Move":
         return Move(-self.shift / (1 + self.turn), 1 / (1 + self.turn) - 1)
@@ -62,6 +63,10 @@ class Match(NamedTuple):
     deviations: float  # above chance
     radius: float  # of what matches, as a share of the frame's diagonal
     is_still: bool
+
+    @property
+    def is_good(self) -> bool:
+        return self.share > _WELL_MATCHED
 
     @property
     def is_real(self) -> bool:
@@ -94,6 +99,13 @@ class Fit(NamedTuple):
     @property
     def share(self) -> float:
         return max(match.share for match in self.matches if match.is_real)
+
+    @property
+    def is_decisive(self) -> bool:
+        """Whether it covers most of the frame, or all that is not noise."""
+        return self.support > _MOST_OF_THE_FRAME or (
+            self.matches[0].share > _ALL_DETAIL and not self.is_compact
+        )
 
     @property
     def mismatch(self) -> float:
@@ -140,45 +152,49 @@ class Pair:
         centres = (points + self.current.centre) / band.scale
         return align.compare_tiles(band.padded, other.padded, centres, vectors / band.scale)
 
-    def fits(self, guesses: Sequence[Move] = (), turns: bool = True) -> list[Fit]:
-        """The moves under which the frames match better than by chance. Without `turns`, only shifts."""
+    def fits(self, guesses: Callable[[], Sequence[Move]] = tuple) -> list[Fit]:
+        """The moves under which the frames match better than by chance.
+
+        `guesses` is called unless correlation has already found a move that leaves no room for another.
+        """
         fits: list[Fit] = []
 
         def add(guess: Move, level: int) -> None:
-            if fit := self._refined(guess, level, turns, fits):
+            if fit := self._refined(guess, level, fits):
                 fits.append(fit)
 
-        for guess in guesses:
-            add(guess, max(self.finest, self.last))
-        is_guessed = bool(fits)
         for level in range(self.coarsest, max(self.coarsest - 2, -1), -1):
-            band, other = self.bands[level]
-            for _, shift in _peaks(_spectrum(band), other):
+            for _, shift in _peaks(*self.bands[level]):
                 add(Move(shift), level)
             if fits and not self._has_fine_pattern:
                 break
+        if any(fit.is_decisive for fit in fits):
+            return fits
+        for guess in (guessed := guesses()):
+            add(guess, max(self.finest, self.last))
         if not fits:
             add(Move(), max(self.finest, self.last))
-        if turns and not is_guessed and not any(fit.share > _WELL_MATCHED for fit in fits):
+        is_guessed = any(self._is_near(fit.move, guess, self.coarsest) for fit in fits for guess in guessed)
+        if not is_guessed and not any(fit.share > _WELL_MATCHED for fit in fits):
             fits += self._best_turned()
         return fits
 
-    def best_fit(self, guesses: Sequence[Move] = (), turns: bool = True) -> Fit | None:
+    def best_fit(self, guesses: Callable[[], Sequence[Move]] = tuple) -> Fit | None:
         """None if the frames have nothing in common, if several moves suit them equally, or none exactly."""
-        if not (fits := self.fits(guesses, turns)):
+        if not (fits := self.fits(guesses)):
             return None
         best = max(fits, key=lambda fit: fit.score)
-        if abs(best.move.shift) > 0.1 and best.matches[0].share > _WELL_MATCHED:
+        if abs(best.move.shift) > 0.1 and best.matches[0].is_good:
             # A pattern that repeats suits the smallest move best, unless what does not repeat says otherwise.
             repeats = [fit for fit in fits if fit is best or self._repeats(fit, best)]
             best, *others = sorted(repeats, key=lambda fit: fit.mismatch)
             if any(fit.mismatch < _TIE * best.mismatch and self._repeats(fit, best) for fit in others):
                 return None
         if abs(best.move.turn) > _SLIGHT_TURN:
-            gain = 1 + best.move.turn
-            upright = Pair(self.current, self.reference.turned(gain))
-            if again := upright._refined(best.move.then(1 / gain), self.coarsest, turns):
-                best = again._replace(move=again.move.then(gain))
+            turn = Move(0, best.move.turn)
+            upright = Pair(self.current, self.reference.turned(1 + turn.turn))
+            if again := upright._refined(turn.inverse().after(best.move), self.coarsest):
+                best = again._replace(move=turn.after(again.move))
         is_exact = best.error <= max(
             _MOST_ERROR * self.bands[0][0].scale, _MOST_ERROR_SHARE * abs(best.move.shift)
         )
@@ -190,7 +206,7 @@ class Pair:
 
     def _repeats(self, fit: Fit, other: Fit) -> bool:
         """Whether both match nearly everything, while half-way between them little does."""
-        if fit.matches[0].share < _WELL_MATCHED or self._is_near(fit.move, other.move, self.finest + 2):
+        if not fit.matches[0].is_good or self._is_near(fit.move, other.move, self.finest + 2):
             return False
         steps = (other.move.shift + share * (fit.move.shift - other.move.shift) for share in (0.5, 0.3))
         return any(self._match_of(self.finest, Move(shift, other.move.turn)).share < 0.6 for shift in steps)
@@ -203,20 +219,26 @@ class Pair:
     def _best_turned(self) -> list[Fit]:
         """Correlation sees only a few degrees of rotation, so try the reference at other angles and sizes."""
         band, other = self.bands[self.coarsest]
-        spectrum, centre = _spectrum(band), self.current.centre
-        peaks = [(peak, gain) for gain in _TURNS for peak in _peaks(spectrum, other.turned(gain, centre))[:1]]
+        centre = self.current.centre
+        peaks = [(peak, gain) for gain in _TURNS for peak in _peaks(band, other.turned(gain, centre))[:1]]
         if not peaks:
             return []
         (_, shift), gain = max(peaks, key=lambda each: each[0][0])
         pair = Pair(self.current, self.reference.turned(gain))
-        fit = pair._refined(Move(shift), self.coarsest, turns=True)
-        return [fit._replace(move=fit.move.then(gain))] if fit and fit.share > _WELL_MATCHED else []
+        fit = pair._refined(Move(shift), self.coarsest)
+        return (
+            [fit._replace(move=Move(0, gain - 1).after(fit.move))]
+            if fit and fit.share > _WELL_MATCHED
+            else []
+        )
 
     def _match(self, level: int, move: Move, tiles: np.ndarray) -> Match:
         band, other = self.bands[level]
-        noise, usual = math.sqrt(band.noise * other.noise), math.sqrt(band.energy * other.energy)
+        usual = _USUAL_NOISE * math.sqrt(band.noise * other.noise) + _USUAL_SHARE * math.sqrt(
+            band.energy * other.energy
+        )
         support, correlation, share, deviations, radius = align.agreement(
-            tiles, band.tile_centres, self.floors[level], noise, _ABOVE_NOISE * 4 * noise + 0.1 * usual
+            tiles, band.tile_centres, self.floors[level], band.noise, other.noise, usual
         )
         overlap = len(tiles) * align.SIDE**2 / band.samples.size
         radius = math.sqrt(max(radius**2 - _TILE_REACH**2, 0))
@@ -229,26 +251,26 @@ class Pair:
             self._is_near(move, Move(), level),
         )
 
-    def _settled(self, level: int, move: Move, turns: bool, is_one_thing: bool = False) -> Fit:
+    def _settled(self, level: int, move: Move, is_one_thing: bool = False) -> Fit:
         (band, other), is_last = self.bands[level], level <= max(self.finest, self.last)
         sure, rounds, enough = (_SURE_TURN, 12, 0.03) if is_last else (_SURE_TURN / 2, 6, 0.1)
         shift, turn, error, tiles = align.settle(
             band.padded, other.padded, band.tile_centres, self.current.centre / band.scale,
-            move.shift / band.scale, move.turn, sure if turns else math.inf, self.floors[level], is_one_thing,
-            rounds, enough,
+            move.shift / band.scale, move.turn, math.inf if is_one_thing else sure, self.floors[level],
+            is_one_thing, rounds, enough,
         )  # fmt: skip
         match = self._match(level, settled := Move(shift * band.scale, turn), tiles)
         if match.radius < _COMPACT and match.support and not is_one_thing:
-            return self._settled(level, settled, False, is_one_thing=True)
+            return self._settled(level, settled, is_one_thing=True)
         return Fit(settled, error * band.scale, level, [match], is_one_thing)
 
-    def _refined(self, move: Move, start: int, turns: bool, known: Sequence[Fit] = ()) -> Fit | None:
+    def _refined(self, move: Move, start: int, known: Sequence[Fit] = ()) -> Fit | None:
         """None if the guess leads to no real match, or to one that is `known`."""
         best = None
         for level in range(start, min(start, self.last) - 1, -1):
             if any(self._is_near(fit.move, move, level - (level == start)) for fit in known):
                 return None
-            fit = self._settled(level, move, turns)
+            fit = self._settled(level, move)
             if fit.error == math.inf or (best and not self._is_consistent(fit, best)):
                 if best or level <= self.finest:
                     break
@@ -276,20 +298,11 @@ class Pair:
         )
 
 
-def _spectrum(band: Band) -> np.ndarray:
-    plane = np.where(np.isnan(band.samples), np.float32(0), band.samples)
-    sizes = np.abs(plane)
-    plane /= sizes + (2 * sizes.mean() + 1e-9)  # so that a few strong edges cannot outvote the rest
-    return np.fft.rfft2(plane, tuple(map(_padded_side, plane.shape)))
-
-
-def _peaks(spectrum: np.ndarray, other: Band) -> list[tuple[float, complex]]:
-    """The heights and shifts of the best correlations with the band that has `spectrum`, highest first."""
-    cross = _spectrum(other) * spectrum.conj()
+def _peaks(band: Band, other: Band) -> list[tuple[float, complex]]:
+    """The heights and shifts of the best correlations, highest first."""
+    cross = other.spectrum * band.spectrum.conj()
     # Half-way to phase correlation: a pattern that repeats cannot drown the rest, and noise gains little.
-    surface = np.fft.irfft2(
-        cross / np.sqrt(np.abs(cross) + 1e-12), tuple(map(_padded_side, other.samples.shape))
-    )
+    surface = np.fft.irfft2(cross / np.sqrt(np.abs(cross) + 1e-12), band.transform_shape)
     return [
         (height, shift * other.scale)
         for height, shift in align.highest_peaks(surface, _MOST_PEAKS, _RIVAL_PEAK)
@@ -300,10 +313,3 @@ def _first_above(ratios: Sequence[float], wanted: float) -> int:
     """The finest level whose ratio is high enough, or else about as high as any."""
     enough = min(wanted, 0.75 * max(ratios))
     return next(level for level, ratio in enumerate(ratios) if ratio >= enough)
-
-
-@functools.cache
-def _padded_side(side: int) -> int:
-    """Room for a shift of half the side without wrapping round, at a length that transforms quickly."""
-    lengths = (odd << power for odd in (1, 3, 5) for power in range(17))
-    return min(length for length in lengths if length >= 1.5 * side)

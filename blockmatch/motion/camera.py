@@ -4,6 +4,7 @@ import cmath
 import dataclasses
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -80,29 +81,21 @@ def measure_camera(
     the motion runs the other way. `mask` is true where pixels count. Pass a frame as a `Detail`, with its
     mask, to prepare it only once.
     """
-    details = [each if isinstance(each, Detail) else Detail(each, mask) for each in (current, reference)]
-    lumas = [each.luma for each in details]
-    height, width = shape = lumas[0].shape
-    if min(shape) < (align.SIDE if field is None else 1) or not all(each.bands for each in details):
-        return Camera.unknown((height, width))
-    field, pair = field or quick_field(lumas[0], lumas[1]), Pair(*details)
-    blocks = _spread(np.ones(field.costs.size, bool) if field.masked is None else ~field.masked.ravel())
-    points = _as_complex(field.centres())[blocks] - centre_of(shape)
-    vectors = _as_complex(field.vectors)[blocks]
-    tiles = pair.compare(pair.finest, points, vectors)
-    scale = pair.bands[pair.finest][0].scale
-    polished = vectors + scale * align.corrections(tiles)
-    clear = _is_clear(tiles, pair.bands[pair.finest][0]) & _is_corner(tiles)
-    fit = pair.best_fit(_groups(points[clear], polished[clear], _FINEST_TOLERANCE * scale))
-    if fit is None:
-        return Camera.unknown((height, width))
-    move, support = fit.move, fit.support
-    if fit.is_compact and field.settings.fixed_frame is None and _is_mostly_unchanged(*lumas):
-        move, support = Move(), 0.0
-    residual = _residual(pair, fit._replace(move=move), points, polished, tiles)
-    return Camera.of(
-        move if field.settings.direction == "next" else move.inverse(), residual, support, (height, width)
+    first, second = (
+        each if isinstance(each, Detail) else Detail(each, mask) for each in (current, reference)
     )
+    (height, width), settings = first.luma.shape, field.settings if field else _QUICK_SEARCH
+    fit = (blocks := _Blocks.of(first, second, field)) and blocks.camera_fit(settings.fixed_frame is not None)
+    if not (blocks and fit):
+        return Camera.unknown((height, width))
+    move = fit.move if settings.direction == "next" else fit.move.inverse()
+    return Camera.of(move, blocks.residual(fit), fit.support, (height, width))
+
+
+def camera_fit(current: Detail, reference: Detail, is_drift: bool = False) -> Fit | None:
+    """The move from `current` into `reference` alone, which is quicker. A drift follows a lone subject."""
+    blocks = _Blocks.of(current, reference)
+    return blocks.camera_fit(is_drift) if blocks else None
 
 
 def unknown_note(count: int, total: int) -> str:
@@ -116,17 +109,70 @@ def quick_field(
     return find_field(frame, [other], settings, Context())
 
 
-def _groups(points: np.ndarray, vectors: np.ndarray, tolerance: float) -> list[Move]:
-    """The move of the largest group of blocks, and of the next if it is worth comparing."""
-    if (first := _fit(points, vectors, tolerance)) is None:
-        return []
-    rest = np.abs(vectors - first.at(points)) > 3 * tolerance
-    second = (
-        _fit(points[rest], vectors[rest], tolerance)
-        if rest.sum() > max(len(rest) / 5, _FEWEST_FOR_TURN)
-        else None
-    )
-    return [first, second] if second else [first]
+class _Matches(NamedTuple):
+    points: np.ndarray  # from the frame's centre
+    vectors: np.ndarray
+    tiles: np.ndarray
+
+
+class _Blocks:
+    """Two frames and a sample of their block matches, which are found only if they are needed."""
+
+    def __init__(self, current: Detail, reference: Detail, field: MotionField | None) -> None:
+        self._pair, self._field = Pair(current, reference), field
+        self._lumas, self._found = (current.luma, reference.luma), list[_Matches]()
+
+    @classmethod
+    def of(cls, current: Detail, reference: Detail, field: MotionField | None = None) -> "_Blocks | None":
+        is_searchable = field or min(current.luma.shape) >= _QUICK_SEARCH.block
+        return cls(current, reference, field) if is_searchable and current.bands and reference.bands else None
+
+    def _matches(self) -> _Matches:
+        if not self._found:
+            pair, field = self._pair, self._field or quick_field(*self._lumas)
+            blocks = _spread(
+                np.ones(field.costs.size, bool) if field.masked is None else ~field.masked.ravel()
+            )
+            points = _as_complex(field.centres())[blocks] - pair.current.centre
+            tiles = pair.compare(pair.finest, points, vectors := _as_complex(field.vectors)[blocks])
+            scale = pair.bands[pair.finest][0].scale
+            self._found.append(_Matches(points, vectors + scale * align.corrections(tiles), tiles))
+        return self._found[0]
+
+    def camera_fit(self, is_drift: bool) -> Fit | None:
+        fit = self._pair.best_fit(self._groups)
+        if fit and fit.is_compact and not is_drift and _is_mostly_unchanged(*self._lumas):
+            return fit._replace(move=Move(), matches=[each._replace(support=0) for each in fit.matches])
+        return fit
+
+    def _groups(self) -> list[Move]:
+        """The move of the largest group of blocks, and of the next if it is worth comparing."""
+        (points, vectors, tiles), band = self._matches(), self._pair.bands[self._pair.finest][0]
+        clear, tolerance = _is_clear(tiles, band) & _is_corner(tiles), _FINEST_TOLERANCE * band.scale
+        if (first := _fit(points[clear], vectors[clear], tolerance)) is None:
+            return []
+        rest = clear & (np.abs(vectors - first.at(points)) > 3 * tolerance)
+        is_large = rest.sum() > max(clear.sum() / 5, _FEWEST_FOR_TURN)
+        return (
+            [first, second]
+            if is_large and (second := _fit(points[rest], vectors[rest], tolerance))
+            else [first]
+        )
+
+    def residual(self, fit: Fit) -> float:
+        """A block's own motion counts if it matches much better than the camera's."""
+        pair, (points, vectors, tiles) = self._pair, self._matches()
+        common = fit.move.at(points)
+        gaps, is_subject = np.abs(vectors - common), np.zeros(len(points), bool)
+        # What moves fast is blurred, and leaves only coarser detail to match.
+        for level in range(pair.finest, (pair.finest if fit.matches[0].is_good else pair.coarsest) + 1):
+            band = pair.bands[level][0]
+            own = tiles if level == pair.finest else pair.compare(level, points, vectors)
+            strays = np.flatnonzero((gaps > 0.5 * band.scale) & _is_clear(own, band) & ~is_subject)
+            own, other = own[strays], pair.compare(level, points[strays], common[strays])
+            is_better = 1 - own[:, align.CORRELATION] < 0.5 * (1 - other[:, align.CORRELATION]) - 0.01
+            is_subject[strays] = is_better & (other[:, align.COUNT] >= own[:, align.COUNT] / 2)
+        return float(gaps[is_subject].sum() / max(len(points), 1))
 
 
 def _is_clear(tiles: np.ndarray, band: Band) -> np.ndarray:
@@ -142,21 +188,6 @@ def _is_corner(tiles: np.ndarray) -> np.ndarray:
 
 def _is_mostly_unchanged(current: np.ndarray, reference: np.ndarray) -> bool:
     return bool((current[::3, ::3] == reference[::3, ::3]).mean() > 0.5)
-
-
-def _residual(pair: Pair, fit: Fit, points: np.ndarray, vectors: np.ndarray, tiles: np.ndarray) -> float:
-    """A block's own motion counts if it matches much better than the camera's. `tiles` hold its match."""
-    common = fit.move.at(points)
-    gaps, is_subject = np.abs(vectors - common), np.zeros(len(points), bool)
-    # What moves fast is blurred, and leaves only coarser detail to match.
-    for level in range(pair.finest, (pair.coarsest if fit.matches[0].share < 0.85 else pair.finest) + 1):
-        band = pair.bands[level][0]
-        own = tiles if level == pair.finest else pair.compare(level, points, vectors)
-        strays = np.flatnonzero((gaps > 0.5 * band.scale) & _is_clear(own, band) & ~is_subject)
-        own, other = own[strays], pair.compare(level, points[strays], common[strays])
-        is_better = 1 - own[:, align.CORRELATION] < 0.5 * (1 - other[:, align.CORRELATION]) - 0.01
-        is_subject[strays] = is_better & (other[:, align.COUNT] >= own[:, align.COUNT] / 2)
-    return float(gaps[is_subject].sum() / max(len(points), 1))
 
 
 def camera_motion(field: MotionField) -> Camera:

@@ -2,7 +2,7 @@
 
 import copy
 import functools
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -29,13 +29,15 @@ _SPIKE, _SPIKE_ROUNDS = 8, 3  # deviations of the noise
 _LIGHTING_DEGREE, _MOSTLY_LIGHTING = 6, 0.95
 
 
-class Band(NamedTuple):
+@dataclass(eq=False)
+class Band:
     padded: np.ndarray  # float32, with NaN in its margin and under the mask
     scale: int  # the frame's pixels in one of its own
     energy: float
     noise: float  # the part of `energy` that is white, and so is noise or a sensor's pattern
     slope: float  # the mean square of its slope
     slope_noise: float
+    _spectrum: np.ndarray | None = field(default=None, init=False)
 
     @property
     def samples(self) -> np.ndarray:
@@ -45,14 +47,27 @@ class Band(NamedTuple):
     def tile_centres(self) -> np.ndarray:
         return _tile_centres(*self.samples.shape)
 
+    @property
+    def transform_shape(self) -> tuple[int, ...]:
+        return tuple(map(_padded_side, self.samples.shape))
+
+    @property
+    def spectrum(self) -> np.ndarray:
+        if self._spectrum is None:  # cached_property would make all threads take turns
+            plane = np.where(np.isnan(self.samples), np.float32(0), self.samples)
+            sizes = np.abs(plane)
+            plane /= sizes + (2 * sizes.mean() + 1e-9)  # so that a few strong edges cannot outvote the rest
+            self._spectrum = np.fft.rfft2(plane, self.transform_shape)
+        return self._spectrum
+
     def turned(self, gain: complex, centre: complex) -> "Band":
         """With what lay at `gain * p` from the frame's `centre` now at p."""
         import cv2
 
         matrix = matrix_of(0, gain, centre / self.scale + complex(MARGIN, MARGIN))
         size, flags = self.padded.shape[::-1], cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return self._replace(
-            padded=cv2.warpAffine(self.padded, matrix, size, flags=flags, borderValue=np.nan)
+        return replace(
+            self, padded=cv2.warpAffine(self.padded, matrix, size, flags=flags, borderValue=np.nan)
         )
 
 
@@ -157,6 +172,13 @@ def filled(luma: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
 
     weights = mask.astype(np.float32)
     return np.rint(fill(luma * weights, weights)).astype(luma.dtype)
+
+
+@functools.cache
+def _padded_side(side: int) -> int:
+    """Room for a shift of half the side without wrapping round, at a length that transforms quickly."""
+    lengths = (odd << power for odd in (1, 3, 5) for power in range(17))
+    return min(length for length in lengths if length >= 1.5 * side)
 
 
 @functools.lru_cache(64)

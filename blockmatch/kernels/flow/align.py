@@ -25,7 +25,8 @@ _BEST_MISMATCH = 0.04  # a tile that matches better than this counts for no more
 _EDGE_WORTH = 0.03
 _LONGEST_STEP = 1.5  # pixels; slopes say nothing of what lies further off
 _TOLERANCE = 0.3  # pixels
-_NOISE_AREA = 12  # pixels over which a band's noise is alike
+_LUCK_AREA = 8  # pixels for each independent sample of a correlation
+NOISE_AREA = 12  # pixels over which a band's noise is alike
 
 
 def _around(plane: Memory, at: Value, pitch: Value | int) -> tuple[Value, Value, Value]:
@@ -215,6 +216,7 @@ def settle(
     pull, step, variances = work[4, 0], work[4, 1], work[4, 2]
     for _ in range(rounds):
         work[:] = 0
+        likeness, luck = 1e-12, 0.0
         for number, centre in enumerate(centres):
             tile, arm = tiles[number], (centre - middle) / reach
             _compare(band, other, centre, shift + turn * (centre - middle), tile)
@@ -222,12 +224,20 @@ def settle(
                 continue
             weight = np.sqrt(tile[ENERGY] * tile[OTHER_ENERGY]) if is_one_thing else _weight(tile, floor)
             weight, force = weight * tile[COUNT], complex(tile[PULL_X], tile[PULL_Y])
-            noise = 2 * (1.002 - tile[CORRELATION]) * _NOISE_AREA / tile[COUNT]
+            noise = 2 * (1.002 - tile[CORRELATION]) * NOISE_AREA / tile[COUNT]
             _add_tensor(work[0], weight, tile[SHARED_XX], tile[SHARED_XY], tile[SHARED_YY], arm)
             _add_tensor(work[1], weight**2 * noise, tile[XX], tile[XY], tile[YY], arm)
+            # Tiles that match by luck get weight, and make the fit look surer than it is.
+            likeness += weight * tile[CORRELATION]
+            luck += (
+                weight * (1 - tile[CORRELATION] ** 2) ** 2 * _LUCK_AREA / (tile[COUNT] * tile[CORRELATION])
+            )
             torque = force * arm.conjugate()
             for row, part in enumerate((force.real, force.imag, torque.real, torque.imag)):
                 pull[row] -= weight * part
+        for row in range(4):
+            for col in range(4):
+                work[1, row, col] /= max(1 - luck / likeness, 0.05) ** 2
         turns = _solve(work, 4, pull, step, variances)
         if not (
             turns
@@ -249,11 +259,11 @@ def settle(
 
 @kernel
 def agreement(
-    tiles: np.ndarray, centres: np.ndarray, floor: float, noise: float, usual: float
+    tiles: np.ndarray, centres: np.ndarray, floor: float, noise: float, other_noise: float, usual: float
 ) -> tuple[float, float, float, float, float]:
     """How well tiles match, those of much more than the `usual` energy counting no more than the rest.
 
-    Gives the share of them that match clearly; their correlation; the same, as it would be without `noise`;
+    Gives the share of them that match clearly; their correlation; the same without each side's noise;
     how many deviations that stands above chance; and the matching tiles' distance from their middle.
     """
     matching, moment, squares = 1e-12, 0j, 0.0
@@ -284,7 +294,7 @@ def agreement(
         chance += product**2 / (1 + count * np.sqrt(max(xx * yy - xy * xy, 0)) / np.pi)
     if not shared > 0:
         return 0.0, 0.0, 0.0, 0.0, 0.0
-    signal = max(first - noise * weights, first / 8) * max(second - noise * weights, second / 8)
+    signal = max(first - noise * weights, first / 8) * max(second - other_noise * weights, second / 8)
     radius = np.sqrt(max(squares / matching - abs(moment / matching) ** 2, 0))
     correlation, share = shared / np.sqrt(first * second), min(shared / np.sqrt(signal), 1)
     return matching / (len(tiles) * SIDE**2), correlation, share, shared / np.sqrt(chance), radius
