@@ -21,6 +21,7 @@ SECTIONS = (
     "scaling",
     "command",
     "motion",
+    "measuring",
     "flow",
     "outputs",
     "sweeps",
