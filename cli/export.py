@@ -26,7 +26,7 @@ def export(
         ),
     ],
     named: Annotated[
-        Literal["npz", "ffmpeg-csv", "mv-extractor", "flo", "kitti", "camera"] | None,
+        Literal["npz", "csv", "ffmpeg-csv", "mv-extractor", "flo", "kitti", "camera"] | None,
         typer.Option("--format", help="Default: by the output's extension (.npz, .csv, .npy, .flo, .png)."),
     ] = None,
     scheduler: Annotated[

@@ -34,6 +34,8 @@ SEARCH = {
     "cost": Shared(str, "Search", f"{', '.join(COSTS)}. Default: ssd.", "NAME"),
     "subpel": Shared(int, "Search", "Steps per pixel: 1, 2 or 4."),
     "smoothness": Shared(float, "Search", "Penalty on straying from the neighbours' vectors."),
+    "any_exposure": Shared(bool, "Search", "Search by zncc wherever the exposure changes."),
+    "deform": Shared(bool, "Search", "Deform blocks by the field, for continuous vectors."),
     "skip_still": Shared(bool, "Search", "Do not search blocks that only noise has changed."),
     "mix": Shared(int, "Search", "Predict each block as a sparse mix of up to this many matches."),
     "seed": Shared(int, "Search", "Seed of every random choice. Default: 0."),
@@ -106,8 +108,8 @@ def with_options(**groups: Mapping[str, Shared]) -> Callable[[Callable[..., None
 
 def _parameter(name: str, option: Shared) -> inspect.Parameter:
     flag = "--" + name.replace("_", "-")
-    if name == "assist" and option.kind is bool:
-        flag += "/--no-assist"
+    if name in ("assist", "any_exposure", "deform") and option.kind is bool:
+        flag += f"/--no-{flag[2:]}"
     declared = typer.Option(
         flag, help=option.help, metavar=option.metavar, rich_help_panel=option.panel, show_default=False
     )

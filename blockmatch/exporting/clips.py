@@ -136,7 +136,7 @@ def export(
 ) -> list[Path]:  # fmt: skip
     """Search a clip, save its motion, and return the files written.
 
-    `format` is npz, ffmpeg-csv, mv-extractor, flo, kitti or camera; by default the extension decides.
+    `format` is npz, csv, ffmpeg-csv, mv-extractor, flo, kitti or camera; by default the extension decides.
     `client` is a dask.distributed client to share the work among. The rest is as for `predict`.
 
     Example:

@@ -16,6 +16,7 @@ from blockmatch.motion.flow import flow_from_field
 from blockmatch.settings import Settings
 from blockmatch.stream.motion_writer import motion_row, write_motion
 from blockmatch.stream.step import Step
+from blockmatch.util.masks import both
 
 # A frame's number, and its record. A frame with no vectors has None.
 Records = Iterable[tuple[int, Any]]
@@ -45,13 +46,22 @@ def _ffmpeg_lines(step: Step) -> bytes:
     return vector_formats.ffmpeg_lines(_table(step), step.index)
 
 
+def _plain_lines(step: Step) -> bytes:
+    return vector_formats.plain_lines(step.field, step.index, step.reference_frames)
+
+
 def _mv_extractor_file(step: Step) -> bytes:
     return vector_formats.npy_bytes(_table(step))
 
 
 def _flow_file(encode: Callable[[np.ndarray], bytes], step: Step) -> bytes | None:
-    """There is no flow into a next frame that was lost."""
-    return None if step.spans_loss else encode(flow_from_field(step.field, *step.lumas))
+    """There is no flow into a next frame that was lost, nor under a mask."""
+    if step.spans_loss:
+        return None
+    flow = flow_from_field(step.field, *step.lumas)
+    if (mask := both(*(frame.mask for frame in step.matched))) is not None:
+        flow[~mask] = np.nan
+    return encode(flow)
 
 
 def _kitti_bytes(flow: np.ndarray) -> bytes:
@@ -78,9 +88,9 @@ def _write_npz(records: Records, target: Target, _: Format) -> list[Path]:
     return write_motion(_present(records), target)
 
 
-def _write_ffmpeg_csv(records: Records, target: Target, _: Format) -> list[Path]:
+def _write_lines(header: bytes, records: Records, target: Target, _: Format) -> list[Path]:
     with target.file() as output, output.path.open("wb") as file:
-        file.write(vector_formats.FFMPEG_HEADER)
+        file.write(header)
         file.writelines(_present(records))
     return [target.path]
 
@@ -103,7 +113,8 @@ def _write_frame_files(records: Records, target: Target, kind: Format) -> list[P
 # Where two formats share an extension, the first is the one that the extension picks.
 FORMATS = {
     "npz": Format(".npz", motion_row, _write_npz),
-    "ffmpeg-csv": Format(".csv", _ffmpeg_lines, _write_ffmpeg_csv),
+    "ffmpeg-csv": Format(".csv", _ffmpeg_lines, partial(_write_lines, vector_formats.FFMPEG_HEADER)),
+    "csv": Format(".csv", _plain_lines, partial(_write_lines, vector_formats.PLAIN_HEADER), "measure"),
     "mv-extractor": Format(
         ".npy",
         _mv_extractor_file,

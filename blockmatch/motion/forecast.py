@@ -25,6 +25,8 @@ def carry_on(field: MotionField) -> MotionField:
         field,
         vectors=field.vectors[source],
         costs=field.costs[source],
+        masked=None if field.masked is None else field.masked[source],
+        outliers=None if field.outliers is None else field.outliers[source],
         confidence_source=lambda: field.confidence[source],
     )
 
