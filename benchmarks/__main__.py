@@ -24,6 +24,7 @@ SECTIONS = (
     "measuring",
     "flow",
     "outputs",
+    "denoising",
     "sweeps",
     "study",
     "families",
@@ -36,6 +37,7 @@ _PACKAGES = (
     "av",
     "faiss-cpu",
     "opencv-python-headless",
+    "vapoursynth-bm3d",
     "vapoursynth-mvutensils",
 )
 

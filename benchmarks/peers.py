@@ -20,45 +20,49 @@ class Peer(Protocol):
     def predictions(self) -> list[np.ndarray]: ...
 
 
+def held_clip(clip: np.ndarray) -> Any:
+    """uint8 or float32 luma as a VapourSynth node on one thread, cached so that the copy is not timed."""
+    import vapoursynth
+
+    vapoursynth.core.num_threads = 1
+    count, height, width = clip.shape
+    layout = vapoursynth.GRAY8 if clip.dtype == np.uint8 else vapoursynth.GRAYS
+    blank = vapoursynth.core.std.BlankClip(width=width, height=height, length=count, format=layout)
+
+    def fill(n: int, f: Any) -> Any:
+        frame = f.copy()
+        np.asarray(frame[0])[:] = clip[n]
+        return frame
+
+    source = blank.std.ModifyFrame(blank, fill)
+    source.std.SetVideoCache(mode=1, fixedsize=1, maxsize=count + 1)
+    for _ in source.frames():
+        pass
+    return source
+
+
 class Mvutensils:
     share = 1.0
 
     def __init__(self, clip: np.ndarray, radius: int | None = None, **grid: int) -> None:
-        import vapoursynth
-
-        self._core = vapoursynth.core
-        self._core.num_threads = 1
-        count, height, width = clip.shape
-        blank = self._core.std.BlankClip(width=width, height=height, length=count, format=vapoursynth.GRAY8)
-
-        def fill(n: int, f: Any) -> Any:
-            frame = f.copy()
-            np.asarray(frame[0])[:] = clip[n]
-            return frame
-
-        # Held in the cache, so that copying the frames in is not timed.
-        self._source = blank.std.ModifyFrame(blank, fill)
-        self._source.std.SetVideoCache(mode=1, fixedsize=1, maxsize=count + 1)
-        self._held = list(self._source.frames())
+        self._source = held_clip(clip)
         self._grid = {"pel": 1, "blksize": BLOCK, "overlap": 0} | grid
         self._options = {"delta": -1, "chroma": False, "mvlambda": 0, "pnew": 0, "pzero": 0}
         if radius is not None:
             self._options |= {"search": 1, "searchparam": radius, "pelsearch": radius, "levels": 1}
 
     def _nodes(self) -> tuple[Any, Any]:
-        prepared = self._core.mvu.Super(self._source, **self._grid)
-        return prepared, self._core.mvu.Analyse(prepared, **self._options)
+        prepared = self._source.mvu.Super(**self._grid)
+        return prepared, prepared.mvu.Analyse(**self._options)
 
     def search(self) -> None:
         vectors = self._nodes()[1]
-        for index in range(1, len(self._held)):
+        for index in range(1, len(self._source)):
             vectors.get_frame(index)
 
     def predictions(self) -> list[np.ndarray]:
-        predicted = self._core.mvu.Compensate(
-            self._source, *self._nodes(), thsad=100000, thscd1=16320, thscd2=100
-        )
-        return [np.array(predicted.get_frame(index)[0]) for index in range(1, len(self._held))]
+        predicted = self._source.mvu.Compensate(*self._nodes(), thsad=100000, thscd1=16320, thscd2=100)
+        return [np.array(predicted.get_frame(index)[0]) for index in range(1, len(self._source))]
 
 
 class Mestimate:

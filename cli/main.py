@@ -13,6 +13,7 @@ from blockmatch.errors import BlockmatchError, DamageWarning, OutputError, Setti
 from blockmatch.version import __version__
 
 from .ann import ann
+from .denoise import denoise
 from .export import export
 from .overlay import overlay
 from .predict import predict
@@ -38,7 +39,7 @@ class _Group(TyperGroup, _Command):
 
 
 app = typer.Typer(cls=_Group, add_completion=False, pretty_exceptions_enable=False)
-for command in (predict, overlay, export, sweep, ann):
+for command in (predict, overlay, export, denoise, sweep, ann):
     app.command(cls=_Command)(command)
 
 
