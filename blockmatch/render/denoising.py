@@ -63,7 +63,7 @@ class _Neighbour(NamedTuple):
 
 
 class Denoise(Stage):
-    bytes_per_pixel = 48
+    bytes_per_pixel = 64
 
     def __init__(self, sigma: float | None) -> None:
         check_number("sigma", sigma, 0, math.inf)
