@@ -29,6 +29,7 @@ INDEXES = {
 }
 INDEX_NAMES = tuple(INDEXES)
 METRICS = ("l2", "sad", "fractional", "median", "dtw")
+MAX_STRIDE = 8
 
 
 class Method(NamedTuple):
@@ -90,7 +91,8 @@ class OwnMethod(str):
 
 def method_named(name: str) -> Method:
     """A bare `module:function` is valid, so that saved motion can name it, but it is never imported."""
-    if isinstance(name, str) and ":" in name:
-        return Method("own")
-    check_choice("method", name, METHODS)
+    if not isinstance(name, str) or name not in METHODS:
+        if isinstance(name, str) and ":" in name:
+            return Method("own")
+        check_choice("method", name, METHODS)
     return METHODS[name]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 from blockmatch.checks import check_choice, check_number, check_whole
 from blockmatch.costs import COSTS
 from blockmatch.errors import SettingsError
-from blockmatch.methods import METHOD_OPTIONS, OwnMethod, method_named
+from blockmatch.methods import MAX_STRIDE, METHOD_OPTIONS, OwnMethod, method_named
 
 if TYPE_CHECKING:
     from blockmatch.srs_plan import SrsPlan
@@ -19,7 +19,6 @@ DIRECTIONS = ("previous", "next", "both")
 MAX_REFS = 16
 MAX_MIX = 8
 MAX_BLOCK_DIMS = 256
-MAX_STRIDE = 8
 USUAL_RADIUS = 64  # the least that radius auto gives
 
 # Deforming replaces the usual refinement, and fits one field into one reference.
@@ -142,6 +141,11 @@ class Settings:
     def srs_stride(self) -> int:
         """The spacing of the positions that SRS indexes."""
         return self.stride or (min(4, self.block // 4) if self.is_assisted else 1)
+
+    @property
+    def settled_share(self) -> float:
+        """SRS leaves out the blocks that start at this share of the mean cost, unless a promise is asked for."""
+        return 0.1 if self.srs_stride > 1 and self.probability is None else 0.0
 
     def reach(self, height: int, width: int) -> int:
         """The most that the radius can be in pixels: no more than the frame makes useful."""

@@ -31,6 +31,7 @@ _EVERY_POSITION: dict[str, dict[str, Any]] = {
     "srs1": {"c": 4.0, "budget": 0.02},
     "srs2": {"c": 1.0, "probability": 0.5, "dims": 4},
 }
+_ON_LATTICE = _EVERY_POSITION | {"srs12": {"c": 4.0, "budget": 0.025, "c_prime": 1.0, "probability": 0.25}}
 _WIDE_RADIUS, _WIDE_BUDGET = 128, 0.005
 
 
@@ -106,9 +107,9 @@ def plan_srs(
 
 def plan_for_blocks(variant: str, stride: int, radius: int | str, given: dict[str, Any]) -> SrsPlan:
     """Like `plan_srs`, with the defaults for video under the `given` parameters."""
-    defaults = dict(_EVERY_POSITION[variant])
+    defaults = dict((_EVERY_POSITION if stride == 1 else _ON_LATTICE)[variant])
     if "c" in given:  # a chosen ratio also sets the early stop, as published
-        defaults.pop("c_prime", None)
+        defaults = {name: value for name, value in _EVERY_POSITION[variant].items() if name != "c_prime"}
     if "budget" in defaults and (radius == "full" or (isinstance(radius, int) and radius >= _WIDE_RADIUS)):
         defaults["budget"] = _WIDE_BUDGET
     if "dims" in given:  # the budget follows from them

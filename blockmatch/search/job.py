@@ -32,6 +32,7 @@ class Work:
     comparisons: int = 0  # full block costs computed
     build_seconds: float = 0.0  # CPU time of the calling thread spent on indexes
     index_bytes: int = 0
+    out_of_budget: int = 0  # blocks on which SRS spent its budget before its stopping rule held
     radius: int = 0  # of the widest window searched
 
     def __add__(self, other: "Work") -> "Work":
@@ -69,9 +70,9 @@ class Job:
         self.low, self.high = min(low, other_low), max(high, other_high)
         self._pairs: dict[int, Pair] = {}
 
-    def with_bounds(self, bounds: np.ndarray) -> "Job":
+    def with_bounds(self, bounds: np.ndarray | None) -> "Job":
         job = copy.copy(self)
-        job.bounds, job.start = bounds, None
+        job.bounds, job.start = np.full(self.grid.shape, NO_COST) if bounds is None else bounds, None
         return job
 
     def with_frames(self, current: PreparedFrame, reference: PreparedFrame) -> "Job":

@@ -77,10 +77,10 @@ class PreparedFrame:
         return planes
 
     def coarse(self, shift: int) -> np.ndarray:
-        """The padded frame at a quarter of the size, its samples shifted down into bytes."""
+        """The padded frame at a quarter and then a sixteenth of the size, shifted down into bytes."""
 
         def build() -> np.ndarray:
-            level = np.empty(self.rows * self.stride // SHRINK**2 + _SPARE, np.uint8)
+            level = np.empty(self.rows * self.stride // (SHRINK**2 - 1) + _SPARE, np.uint8)
             shrink(self.planes(), self.stride, self.rows, shift, level)
             return level
 

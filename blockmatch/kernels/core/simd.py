@@ -43,6 +43,7 @@ class Value:
     __add__ = __radd__ = _operator("add", "fadd")
     __sub__ = _operator("sub", "fsub")
     __mul__ = __rmul__ = _operator("mul", "fmul")
+    __floordiv__ = _operator("udiv")
     __and__ = _operator("and_")
     __or__ = _operator("or_")
     __xor__ = _operator("xor")

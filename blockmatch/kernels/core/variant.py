@@ -21,6 +21,7 @@ class Variant:
     cost: str
     bits: int  # 8, NARROW_BITS or 16: an upper limit on the samples
     fraction_bits: int  # vectors count in steps of 1 / 2**fraction_bits pixels
+    stride: int = 1  # between projected positions; only the projection is compiled for it
 
     @functools.cached_property
     def _numba_type_(self) -> "VariantType":
@@ -28,10 +29,10 @@ class Variant:
 
 
 @functools.cache
-def variant_for(size: int, cost: str, bits: int, subpel: int = 1) -> Variant:
+def variant_for(size: int, cost: str, bits: int, subpel: int = 1, stride: int = 1) -> Variant:
     """`bits` is 8 exactly when samples are stored as bytes."""
     widest = next(limit for limit in (8, NARROW_BITS, 16) if bits <= limit)
-    return Variant(size, cost, widest, subpel.bit_length() - 1)
+    return Variant(size, cost, widest, subpel.bit_length() - 1, stride)
 
 
 class VariantType(types.Dummy):
@@ -57,3 +58,4 @@ def _expose(name: str) -> None:
 
 _expose("size")
 _expose("fraction_bits")
+_expose("stride")

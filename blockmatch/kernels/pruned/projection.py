@@ -24,19 +24,20 @@ from blockmatch.kernels.core.simd import (
     vector_code,
 )
 from blockmatch.kernels.core.variant import Variant
+from blockmatch.methods import MAX_STRIDE
 
 TILE = 8
 CELLS = TILE * TILE
 GROUP = TILE * TILE  # a group's side, in positions
 RUN = 16  # rows whose byte products are added in 16 bits; the weights are scaled so that they fit
-_PACKED_LENGTH = 32 * (64 + TILE) * TILE
+_PACKED_LENGTH = 32 * (64 + (TILE + 1) * MAX_STRIDE) * TILE
 
 
 class Projection(NamedTuple):
     """Coordinate k of a block is round(factor * weights[k] . (block - centre)).
 
-    Position (u, v) is the block whose corner is at pixel (u - lead, v - lead). Its pair p is the word at
-    `word_at(u, v) + pair_offsets[p]`.
+    Position (u, v) is the block whose corner is at pixel (u - lead, v - lead) * stride. Its pair p is the
+    word at `word_at(u, v) + pair_offsets[p]`.
     """
 
     words: np.ndarray
@@ -51,6 +52,7 @@ class Projection(NamedTuple):
     centre: int
     factor: float
     places: np.ndarray  # if regrouped, the true v << 16 | u of the position stored at v * GROUP + u
+    stride: int = 1
 
 
 @inlined
@@ -85,9 +87,10 @@ def _project_block(
 
 
 @inlined
-def project_query(window: Window, projection: Projection, query: np.ndarray) -> None:
+def project_query(window: Window, projection: Projection, query: np.ndarray, right: int, down: int) -> None:
+    """Project the block, or the pixels that lie a little to its `right` and `down`."""
     frame, width = window.pair.current, window.pair.width
-    at, weights, centre = window.y * width + window.x, projection.weights, projection.centre
+    at, weights, centre = (window.y + down) * width + window.x + right, projection.weights, projection.centre
     for pair in range(len(projection.pair_offsets)):
         _project_block(window.variant, frame, at, width, weights, centre, projection.factor, query, pair)
 
@@ -96,22 +99,31 @@ def _samples_per_word(variant: Variant) -> int:
     return 4 if variant.bits == 8 else 2
 
 
-def _packed_at(variant: Variant, column: Value | int, row: Value | int) -> Value | int:
-    return (column * (variant.size + TILE) + row) * TILE
+def _packed_at(variant: Variant, column: Value | int, row: Value, skipped: Value | int = 0) -> Value:
+    """Rows a stride apart lie together, so that a vector can span rows of positions. `skipped` counts those."""
+    stride = variant.stride
+    line, lines = row // stride, -(-variant.size // stride) + TILE
+    return ((row - line * stride + column * stride) * lines + line + skipped) * TILE
 
 
 @vector_code
 def _pack_tile(
-    code: Code, variant: Variant, plane: Memory, at: Value, stride: Value, centre: Value, packed: Memory
-) -> None:
-    """For each row and word of a block, lay that word of eight neighbouring positions in a vector."""
-    group = _samples_per_word(variant)
-    with code.loop(variant.size + TILE - 1) as row:
+    code: Code, variant: Variant, plane: Memory, at: Value, pitch: Value, rows: Value, centre: Value,
+    packed: Memory,
+) -> None:  # fmt: skip
+    """For each row and word of a block, lay that word of eight neighbouring positions in a vector.
+
+    Only the first `rows` may be read. Positions that need more lie outside the frame.
+    """
+    group, stride = _samples_per_word(variant), variant.stride
+    # Two loads, so that no sample has to cross from one half of the vector to the other.
+    half = 1 << (max(4 * group, 3 * stride + group) - 1).bit_length()
+    with code.loop(variant.size + (TILE - 1) * stride) as row:
+        start = at + pitch * row.at_most(rows - 1).select(row, rows - 1)
         for column in range(-(-variant.size // group)):
-            # Two 16-byte loads, so that no sample has to cross from one half of the vector to the other.
-            first, half = at + stride * row + column * group, 4 * group
-            pixels = join([plane.load(first, half), plane.load(first + 4, half)])
-            words = pixels.pick(x // 4 * half + x % 4 + i for x in range(TILE) for i in range(group))
+            first = start + column * group
+            pixels = join([plane.load(first, half), plane.load(first + 4 * stride, half)])
+            words = pixels.pick(x // 4 * half + x % 4 * stride + i for x in range(TILE) for i in range(group))
             packed.store(_packed_at(variant, column, row), words if variant.bits == 8 else words - centre)
 
 
@@ -138,7 +150,7 @@ def _project_tile(
             for dim in range(2):
                 weight = weights.load(((pair * columns + column) * variant.size + row) * 2 + dim, 1)
                 for vector in range(4):
-                    pixels = packed.load(_packed_at(variant, column, top + row) + vector * lanes, lanes)
+                    pixels = packed.load(_packed_at(variant, column, row, top) + vector * lanes, lanes)
                     total = sums[vector * 2 + dim]
                     total.value = step(
                         total.value, pixels.view(sample), weight.pick([0] * lanes).view(sample)
@@ -167,13 +179,21 @@ def project_groups(
     and `biases` takes the centre off afterwards.
     """
     packed = stack_array(_PACKED_LENGTH, np.int32)
-    corner = origin - projection.lead * (stride + 1)
+    lead, side = projection.lead * projection.stride, TILE * projection.stride
+    last_row = len(plane) // stride - origin // stride - 2  # a row short, for reads that run into the next
     for group in range(len(groups)):
         top, left = groups[group, 0] * TILE, groups[group, 1] * TILE
         for row in range(top, min(top + TILE, projection.tile_rows)):
             for col in range(left, min(left + TILE, projection.tile_cols)):
+                x, y = col * side - lead, row * side - lead
                 _pack_tile(
-                    variant, plane, corner + (row * stride + col) * TILE, stride, projection.centre, packed
+                    variant,
+                    plane,
+                    origin + y * stride + x,
+                    stride,
+                    last_row - y + 1,
+                    projection.centre,
+                    packed,
                 )
                 tile = row * projection.tile_down + col * projection.tile_across
                 for pair in range(len(projection.pair_offsets)):

@@ -22,7 +22,7 @@ from blockmatch.kernels.block.window import (
     store_match,
     stored_match,
 )
-from blockmatch.kernels.core.internals import trailing_zeros
+from blockmatch.kernels.core.internals import leading_zeros, trailing_zeros
 from blockmatch.kernels.core.jit import inlined, lean_kernel
 from blockmatch.kernels.core.simd import stack_array
 from blockmatch.kernels.core.variant import Variant
@@ -33,9 +33,9 @@ from blockmatch.kernels.pruned.srs_rule import projected_limit
 from blockmatch.kernels.search.full import scan_rectangle
 
 MAX_PAIRS = 128
-_FARTHEST = 2**32 - 1
+FARTHEST = 2**32 - 1
 _FIRST_ORDERED_BATCH = 16
-_NUMBER_BITS = 30
+NUMBER_BITS = 30
 _BAND = 6
 _NO_KEY = 2**62
 
@@ -54,7 +54,7 @@ class Rule(NamedTuple):
         return 2 * (self.budget + CELLS)
 
 
-class _Area(NamedTuple):
+class Area(NamedTuple):
     """Inclusive ranges of positions."""
 
     left: int
@@ -63,16 +63,21 @@ class _Area(NamedTuple):
     bottom: int
 
 
-class _Search(NamedTuple):
+class Search(NamedTuple):
     window: Window
     projection: Projection
     boxes: np.ndarray
     rule: Rule
-    area: _Area
+    area: Area
     bound: int
     query: np.ndarray
     keys: np.ndarray
     row_bits: int  # a stored position's number is v << row_bits | u
+
+
+@inlined
+def row_bits_of(projection: Projection) -> int:
+    return 64 - leading_zeros(projection.tile_cols * TILE - 1)
 
 
 @inlined
@@ -109,17 +114,17 @@ def mark_groups(
 
 
 @inlined
-def _limit(search: _Search, best: Match) -> int:
+def _limit(search: Search, best: Match) -> int:
     """The greatest projected distance still worth verifying, or -1."""
     rule, worst = search.rule, min(best.cost, search.bound)
     limit = projected_limit(rule.theta, worst + 0.5 * (rule.seeks_ties or worst < best.cost))
     if limit < 0:
         return -1
-    return int(min((math.sqrt(limit * rule.gain) + rule.slack) ** 2, _FARTHEST))
+    return int(min((math.sqrt(limit * rule.gain) + rule.slack) ** 2, FARTHEST))
 
 
 @inlined
-def _cells_in(area: _Area, scale: int, row: int, col: int) -> int:
+def _cells_in(area: Area, scale: int, row: int, col: int) -> int:
     """A bit for each of a node's 8x8 children, each 2**scale positions wide, that touches the area."""
     left, right = max(0, (area.left >> scale) - col * TILE), min(7, (area.right >> scale) - col * TILE)
     top, bottom = max(0, (area.top >> scale) - row * TILE), min(7, (area.bottom >> scale) - row * TILE)
@@ -134,7 +139,7 @@ def _lowest_bit(bits: int) -> tuple[int, int]:
 
 
 @inlined
-def _position(search: _Search, number: int) -> tuple[int, int]:
+def _position(search: Search, number: int) -> tuple[int, int]:
     if len(search.projection.places):
         place = int(np.int64(search.projection.places[np.uint64(number)]))
         return place & 0xFFFF, place >> 16
@@ -142,13 +147,13 @@ def _position(search: _Search, number: int) -> tuple[int, int]:
 
 
 @inlined
-def _vector(search: _Search, number: int) -> tuple[int, int]:
-    (u, v), lead = _position(search, number), search.projection.lead
-    return u - lead - search.window.x, v - lead - search.window.y
+def vector_of(search: Search, number: int) -> tuple[int, int]:
+    (u, v), lead, stride = _position(search, number), search.projection.lead, search.projection.stride
+    return (u - lead) * stride - search.window.x, (v - lead) * stride - search.window.y
 
 
 @inlined
-def _is_candidate(search: _Search, number: int) -> bool:
+def _is_candidate(search: Search, number: int) -> bool:
     """Regrouped positions come from all over the frame; the others are never visited outside the area."""
     if len(search.projection.places) == 0:
         return True
@@ -157,9 +162,9 @@ def _is_candidate(search: _Search, number: int) -> bool:
 
 
 @inlined
-def _verify(search: _Search, best: Match, limit: int, number: int) -> tuple[Match, int]:
+def _verify(search: Search, best: Match, limit: int, number: int) -> tuple[Match, int]:
     """Compare a stored position in full; return the best match and the limit after it."""
-    dx, dy = _vector(search, number)
+    dx, dy = vector_of(search, number)
     cost = cost_at(search.window, dx, dy)
     if cost > best.cost:
         return best, limit
@@ -169,11 +174,11 @@ def _verify(search: _Search, best: Match, limit: int, number: int) -> tuple[Matc
 
 @inlined
 def _verify_tile(
-    search: _Search, best: Match, limit: int, corner: int, cells: int, distances: np.ndarray
+    search: Search, best: Match, limit: int, corner: int, cells: int, distances: np.ndarray
 ) -> tuple[Match, int, int]:
     """Verify a tile's `cells` on sight. Returns the best match, the limit after it, and the comparisons."""
     if cells == -1 and len(search.projection.places) == 0:  # nothing was pruned, as in noise: scan plainly
-        dx, dy = _vector(search, corner)
+        dx, dy = vector_of(search, corner)
         best = scan_rectangle(search.window, best, dx, dx + TILE - 1, dy, dy + TILE - 1)
         return best, _limit(search, best), CELLS
     comparisons = 0
@@ -188,19 +193,19 @@ def _verify_tile(
 
 @inlined
 def _gather_tile(
-    search: _Search, count: int, after: int, corner: int, cells: int, distances: np.ndarray
+    search: Search, count: int, after: int, corner: int, cells: int, distances: np.ndarray
 ) -> int:
     """Append the keys of a tile's `cells` that exceed `after`, and return the new count."""
     while cells:
         cell, cells = _lowest_bit(cells)
         number = corner + (cell >> 3 << search.row_bits) + (cell & 7)
-        search.keys[np.uint64(count)] = key = np.int64(distances[cell]) << _NUMBER_BITS | number
+        search.keys[np.uint64(count)] = key = np.int64(distances[cell]) << NUMBER_BITS | number
         count += bool(key > after) & _is_candidate(search, number)
     return count
 
 
 @inlined
-def _scan(search: _Search, best: Match, wanted: int, after: int, cap: int) -> tuple[Match, int]:
+def scan_area(search: Search, best: Match, wanted: int, after: int, cap: int) -> tuple[Match, int]:
     """Visit the positions within both the limit and `cap`; return the best match and a count.
 
     With `wanted` 0, verify each on sight and count them. Otherwise gather into `keys` at least the `wanted`
@@ -209,7 +214,7 @@ def _scan(search: _Search, best: Match, wanted: int, after: int, cap: int) -> tu
     window, projection, boxes, rule, area, _, query, keys, row_bits = search
     variant, pairs = window.variant, len(projection.pair_offsets)
     if len(projection.places):
-        area = _Area(0, GROUP - 1, 0, projection.tile_rows * TILE - 1)
+        area = Area(0, GROUP - 1, 0, projection.tile_rows * TILE - 1)
     to_boxes, to_positions = stack_array(CELLS, np.uint32), stack_array(CELLS, np.uint32)
     limit, last_key, count = min(cap, _limit(search, best)), _NO_KEY, 0
     is_wide = (area.right - area.left) * (area.bottom - area.top) > (3 * GROUP) ** 2
@@ -223,7 +228,7 @@ def _scan(search: _Search, best: Match, wanted: int, after: int, cap: int) -> tu
                 group, groups = _lowest_bit(groups)
                 row, col = region_row * TILE + (group >> 3), region_col * TILE + (group & 7)
                 # Once the numbers pass the last key's, an equal distance loses: flat ground ends here.
-                near = min(limit, (last_key - (row << row_bits | col) * GROUP) >> _NUMBER_BITS)
+                near = min(limit, (last_key - (row << row_bits | col) * GROUP) >> NUMBER_BITS)
                 tiles = _cells_in(area, 3, row, col) if near >= 0 else 0
                 tiles = near_boxes(
                     variant, boxes, node_at(projection, False, row, col), tiles, query, pairs, near, to_boxes
@@ -250,30 +255,30 @@ def _scan(search: _Search, best: Match, wanted: int, after: int, cap: int) -> tu
                             count, last_key, limit = (
                                 wanted,
                                 keys[wanted - 1],
-                                keys[wanted - 1] >> _NUMBER_BITS,
+                                keys[wanted - 1] >> NUMBER_BITS,
                             )
                     if limit < 0 or 0 < rule.patience < count:
                         return best, count
-                    near = min(limit, (last_key - (v << row_bits)) >> _NUMBER_BITS)
+                    near = min(limit, (last_key - (v << row_bits)) >> NUMBER_BITS)
     return best, count
 
 
 @inlined
-def _search_block(search: _Search, best: Match, cap: int) -> tuple[Match, int, int]:
+def _search_block(search: Search, best: Match, cap: int) -> tuple[Match, int, int]:
     """Fetch the candidates nearest in projection, and verify them until the rule or the budget stops it.
 
     An ordered search mostly stops within a few, so it fetches in growing batches. The first fetch reaches no
     further than `cap`, which saves ranking thousands if the budget runs out within it.
-    Returns the best match, the comparisons, and a cap for the next block.
+    Returns the best match, the comparisons, and a cap for the next block: FARTHEST if budget is left.
     """
     rule, keys = search.rule, search.keys
     left, after, comparisons = rule.budget, -1, 0
     batch = _FIRST_ORDERED_BATCH if rule.is_ordered else left
     while True:
         wanted = min(left, batch)
-        best, count = _scan(search, best, wanted, after, cap)
+        best, count = scan_area(search, best, wanted, after, cap)
         if wanted == 0:
-            return best, count, _FARTHEST
+            return best, count, FARTHEST
         if count > wanted:
             keep_smallest(keys, count, wanted)
             count = wanted
@@ -283,15 +288,15 @@ def _search_block(search: _Search, best: Match, cap: int) -> tuple[Match, int, i
         limit = _limit(search, best)
         for place in range(count):
             after = max(after, keys[place])
-            if keys[place] >> _NUMBER_BITS <= limit:
-                best, limit = _verify(search, best, limit, keys[place] & (1 << _NUMBER_BITS) - 1)
+            if keys[place] >> NUMBER_BITS <= limit:
+                best, limit = _verify(search, best, limit, keys[place] & (1 << NUMBER_BITS) - 1)
                 comparisons += 1
-        left, batch, reached = left - count, 4 * batch, after >> _NUMBER_BITS
+        left, batch, reached = left - count, 4 * batch, after >> NUMBER_BITS
         if left == 0:
-            return best, comparisons, min(reached + reached // 4, _FARTHEST)
+            return best, comparisons, min(reached + reached // 4, FARTHEST - 1)
         if reached > limit or (count < wanted and cap >= limit):
-            return best, comparisons, _FARTHEST
-        cap = _FARTHEST
+            return best, comparisons, FARTHEST
+        cap = FARTHEST
 
 
 @inlined
@@ -306,17 +311,16 @@ def _in_bands(number: int, rows: int, cols: int) -> tuple[int, int]:
 def scan_pruned(
     variant: Variant, pair: Pair, projection: Projection, boxes: np.ndarray, rule: Rule, keys: np.ndarray,
     bounds: np.ndarray, matches: np.ndarray, first_block: int, end_block: int,
-) -> int:  # fmt: skip
-    """Improve `matches` in place, seeking only costs up to each block's bound. Returns the comparisons.
+) -> tuple[int, int]:  # fmt: skip
+    """Improve `matches` in place, seeking only costs up to each block's bound.
 
-    `keys` is int64 scratch of `rule.keys_length()`.
+    `keys` is int64 scratch of `rule.keys_length()`. Returns the comparisons, and the blocks that spent their
+    budget.
     """
     staged, trail = stack_array(STAGED_LENGTH, np.int16), stack_array(TRAIL_LENGTH, np.int64)
-    query, comparisons, row_bits = stack_array(MAX_PAIRS, np.int32), 0, 0
+    query, row_bits = stack_array(MAX_PAIRS, np.int32), row_bits_of(projection)
     clear_trail(trail)
-    cap = _FARTHEST
-    while 1 << row_bits < projection.tile_cols * TILE:
-        row_bits += 1
+    cap, comparisons, spent = FARTHEST, 0, 0
     for number in range(first_block, end_block):
         row, col = _in_bands(number, matches.shape[0], matches.shape[1])
         start = stored_match(matches, row, col)
@@ -327,9 +331,9 @@ def scan_pruned(
         reach = abs(start.dx) + abs(start.dy) if start.cost == 0 else pair.radius
         u, v = window.x + projection.lead, window.y + projection.lead
         left, right = u + max(window.left, -reach), u + min(window.right, reach)
-        area = _Area(left, right, v + max(window.top, -reach), v + min(window.bottom, reach))
-        project_query(window, projection, query)
-        search = _Search(window, projection, boxes, rule, area, bounds[row, col], query, keys, row_bits)
+        area = Area(left, right, v + max(window.top, -reach), v + min(window.bottom, reach))
+        project_query(window, projection, query, 0, 0)
+        search = Search(window, projection, boxes, rule, area, bounds[row, col], query, keys, row_bits)
         best, count, cap = _search_block(search, start, cap)
         if rule.polishes and best.cost < start.cost:
             walker = descend(start_walk(window, trail, number, best, None), SQUARE, 1)
@@ -337,5 +341,5 @@ def scan_pruned(
         if rule.patience and count <= rule.patience and best.cost > 0:
             bounds[row, col] = -1
         store_match(matches, row, col, best)
-        comparisons += count
-    return comparisons
+        comparisons, spent = comparisons + count, spent + (cap < FARTHEST)
+    return comparisons, spent

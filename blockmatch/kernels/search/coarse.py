@@ -1,15 +1,28 @@
-"""The coarse pyramid level: a quarter-size byte picture, searched exhaustively 32 positions at a time."""
+"""The coarse pyramid levels: byte pictures of a quarter and a sixteenth the size, searched exhaustively."""
 
 import numpy as np
 
 from blockmatch.kernels.block.window import Window
 from blockmatch.kernels.core.dot import dot_bytes, dot_words
-from blockmatch.kernels.core.jit import inlined, lean_kernel
-from blockmatch.kernels.core.simd import I8, I16, I32, Code, Memory, Value, Variable, join, vector_code
+from blockmatch.kernels.core.jit import helper, inlined, lean_kernel
+from blockmatch.kernels.core.simd import (
+    I8,
+    I16,
+    I32,
+    Code,
+    Memory,
+    Value,
+    Variable,
+    join,
+    stack_array,
+    vector_code,
+)
 
 SHRINK = 4
 COARSE_BLOCK = 16  # every block is represented by the 16x16 pixels around its centre
-_REACH = 32  # in coarse pixels; further matches are left to the neighbours' vectors
+COARSEST_BLOCK = SHRINK * COARSE_BLOCK
+_SHRUNK_LENGTH = COARSE_BLOCK**2
+_MOST_ROWS = 256  # of a strip, whose rows are numbered in a byte
 
 
 def _shrunk(frame: Memory, at: Value, stride: Value, shift: Value, lanes: int) -> Value:
@@ -32,11 +45,24 @@ def _shrink_span(
 
 
 @lean_kernel
-def shrink(padded: np.ndarray, stride: int, rows: int, shift: int, out: np.ndarray) -> None:
-    """`stride` is a multiple of 64, and `out` has a quarter of it."""
+def shrink(padded: np.ndarray, stride: int, rows: int, shift: int, levels: np.ndarray) -> None:
+    """Fill in one level after the other. `stride` is a multiple of 64, and `levels` has 64 bytes to spare."""
     for row in range(rows // SHRINK):
         for x in range(0, stride, 64):
-            _shrink_span(out, (row * stride + x) // SHRINK, padded, row * SHRINK * stride + x, stride, shift)
+            _shrink_span(
+                levels, (row * stride + x) // SHRINK, padded, row * SHRINK * stride + x, stride, shift
+            )
+    stride, rows = stride // SHRINK, rows // SHRINK
+    for row in range(rows // SHRINK):
+        for x in range(0, stride, 64):  # a span that runs into the next row is written over
+            _shrink_span(
+                levels,
+                rows * stride + (row * stride + x) // SHRINK,
+                levels,
+                row * SHRINK * stride + x,
+                stride,
+                0,
+            )
 
 
 @vector_code
@@ -65,22 +91,60 @@ def _best_of_strip(
     return column.at_most(cols - 1).select(keys, keys.like(-1)).reduce("umin")
 
 
-@inlined
-def coarse_vector(window: Window, coarse: np.ndarray, shift: int) -> tuple[int, int]:
-    """The block's best vector at the coarse level, in whole pixels. The frame is at least 16x16."""
-    pair, inset = window.pair, (window.variant.size - COARSE_BLOCK) // 2
-    x = max(0, min(window.x + inset, pair.width - COARSE_BLOCK)) & -SHRINK
-    y = max(0, min(window.y + inset, pair.height - COARSE_BLOCK)) & -SHRINK
-    left, right = -min(-window.left // SHRINK, _REACH), min(window.right // SHRINK, _REACH)
-    top, bottom = -min(-window.top // SHRINK, _REACH), min(window.bottom // SHRINK, _REACH)
-    stride, margin = pair.stride // SHRINK, pair.origin // (pair.stride + 1)
-    first = ((y + margin) // SHRINK + top) * stride + (x + margin) // SHRINK
+@helper
+def _best_position(
+    frame: np.ndarray, at: int, width: int, shift: int, level: np.ndarray, centre: int, stride: int,
+    left: int, right: int, top: int, bottom: int,
+) -> tuple[int, int]:  # fmt: skip
+    """Where in `level`, counted from `centre`, the 16x16 samples of `frame` fit best once they are shrunk."""
     lowest, dx, dy = 2**32, 0, 0
-    for strip in range(left, max(right, left + 1), 32):  # a last strip of one column is not worth its time
-        rows, cols = bottom - top + 1, right - strip + 1
-        key = _best_of_strip(
-            pair.current, y * pair.width + x, pair.width, shift, coarse, first + strip, stride, rows, cols
-        )
-        if key < lowest:
-            lowest, dx, dy = key, strip + (key & 255), top + (key >> 8 & 255)
+    for row in range(top, bottom + 1, _MOST_ROWS):
+        for col in range(left, max(right, left + 1), 32):  # a last strip of one column is not worth its time
+            rows, first = min(bottom - row + 1, _MOST_ROWS), centre + row * stride + col
+            key = _best_of_strip(frame, at, width, shift, level, first, stride, rows, right - col + 1)
+            if key < lowest:
+                lowest, dx, dy = key, col + (key & 255), row + (key >> 8 & 255)
+    return dx, dy
+
+
+@inlined
+def _corner(window: Window, side: int) -> tuple[int, int]:
+    """Of the square of `side` pixels around the block, kept inside the frame and on the cells of its level."""
+    pair, inset, cell = window.pair, (window.variant.size - side) // 2, side // SHRINK
+    x, y = max(0, min(window.x + inset, pair.width - side)), max(0, min(window.y + inset, pair.height - side))
+    return x & -cell, y & -cell
+
+
+@inlined
+def coarse_vector(
+    window: Window, levels: np.ndarray, shift: int, dx: int, dy: int, reach: int
+) -> tuple[int, int]:
+    """The block's best vector within `reach` pixels of (dx, dy), in a frame of at least COARSE_BLOCK a side."""
+    pair, (x, y) = window.pair, _corner(window, COARSE_BLOCK)
+    dx, dy = max(window.left, min(dx, window.right)), max(window.top, min(dy, window.bottom))
+    left, right = -(-max(window.left, dx - reach) // SHRINK), min(window.right, dx + reach) // SHRINK
+    top, bottom = -(-max(window.top, dy - reach) // SHRINK), min(window.bottom, dy + reach) // SHRINK
+    stride, margin = pair.stride // SHRINK, pair.origin // (pair.stride + 1)
+    centre, at = (y + margin) // SHRINK * stride + (x + margin) // SHRINK, y * pair.width + x
+    dx, dy = _best_position(
+        pair.current, at, pair.width, shift, levels, centre, stride, left, right, top, bottom
+    )
     return dx * SHRINK, dy * SHRINK
+
+
+@inlined
+def coarsest_vector(window: Window, levels: np.ndarray, shift: int) -> tuple[int, int]:
+    """The best vector in the whole frame, of at least COARSEST_BLOCK a side, for the block's surroundings."""
+    pair, (x, y), cell = window.pair, _corner(window, COARSEST_BLOCK), SHRINK**2
+    shrunk = stack_array(_SHRUNK_LENGTH, np.uint8)
+    for row in range(COARSE_BLOCK):
+        _shrink_span(
+            shrunk, row * COARSE_BLOCK, pair.current, (y + row * SHRINK) * pair.width + x, pair.width, shift
+        )
+    stride, margin = pair.stride // cell, pair.origin // (pair.stride + 1)
+    finer = (pair.height + 2 * margin) // SHRINK * (pair.stride // SHRINK)
+    dx, dy = _best_position(
+        shrunk, 0, COARSE_BLOCK, 0, levels, finer + margin // cell * (stride + 1), stride,
+        0, (pair.width - COARSEST_BLOCK) // cell, 0, (pair.height - COARSEST_BLOCK) // cell,
+    )  # fmt: skip
+    return dx * cell - x, dy * cell - y

@@ -33,9 +33,11 @@ from blockmatch.kernels.block.window import (
 from blockmatch.kernels.core.jit import inlined, lean_kernel
 from blockmatch.kernels.core.simd import stack_array
 from blockmatch.kernels.core.variant import Variant
-from blockmatch.kernels.search.coarse import COARSE_BLOCK, coarse_vector
+from blockmatch.kernels.search.coarse import COARSE_BLOCK, COARSEST_BLOCK, coarse_vector, coarsest_vector
 
 _SCOUT_SPACING = 64  # pixels between the blocks that consult the coarse level on the first pass
+_NEAR, _FAR, _AROUND_COARSEST = 64, 128, 16  # pixels that a jump reaches
+_PIXELS_PER_SCOUT = 2**18  # a larger frame takes longer to search whole, so fewer of its scouts do that
 
 
 class Effort(NamedTuple):
@@ -50,18 +52,34 @@ class Effort(NamedTuple):
 
 
 @inlined
-def _jump(walker: Walker, coarse: np.ndarray, shift: int) -> Walker:
-    """Descend from the coarse level's vector, which finds motion that no neighbour has."""
+def _jump(walker: Walker, coarse: np.ndarray, shift: int, dx: int, dy: int, reach: int) -> Walker:
+    """Descend from the coarse level's vector around (dx, dy), which finds motion that no neighbour has."""
     pair, best = walker.window.pair, walker.best
     if min(pair.width, pair.height) < COARSE_BLOCK:
         return walker
-    dx, dy = coarse_vector(walker.window, coarse, shift)
+    dx, dy = coarse_vector(walker.window, coarse, shift, dx, dy, reach)
     if max(abs(dx - best.dx), abs(dy - best.dy)) <= 2:
         return walker
     walker = score(propose(with_best(walker, NO_MATCH), dx, dy))
     if walker.best.cost < 4 * best.cost:
         walker = descend(walker, CROSS, 1)
     return with_best(walker, better_of(best, walker.best.dx, walker.best.dy, walker.best.cost))
+
+
+@inlined
+def _scout(walker: Walker, coarse: np.ndarray, shift: int, looks_anywhere: bool) -> Walker:
+    dx, dy, reach = 0, 0, _NEAR
+    while True:
+        near, walker = walker.best, _jump(walker, coarse, shift, dx, dy, reach)
+        if not looks_anywhere:  # a whole frame holds many chance matches that are a little better
+            return walker if reach == _NEAR or 2 * walker.best.cost < near.cost else with_best(walker, near)
+        (dx, dy), reach, looks_anywhere = (
+            coarsest_vector(walker.window, coarse, shift),
+            _AROUND_COARSEST,
+            False,
+        )
+        if max(abs(dx), abs(dy)) < _NEAR - reach:
+            return walker
 
 
 @lean_kernel
@@ -79,6 +97,8 @@ def first_pass(
     clear_trail(trail)
     rows, cols, _ = matches.shape
     comparisons, total, spacing = rows * cols, 0.0, max(1, _SCOUT_SPACING // pair.spacing)
+    goes_far = pair.radius > _NEAR and min(pair.width, pair.height) >= COARSEST_BLOCK
+    scouts, far_share = 0, 1 + pair.width * pair.height // _PIXELS_PER_SCOUT
     for row in range(rows):
         scout = spacing // 2 if row % spacing == min(spacing // 2, rows // 2) else -1
         for col in range(cols):
@@ -94,7 +114,8 @@ def first_pass(
                 if walker.best.cost * number > effort.descend * total or number == 0:
                     walker = descend(walker, CROSS, 1)
                     if col == scout and walker.best.cost > 0:
-                        walker = _jump(walker, coarse, shift)
+                        walker = _scout(walker, coarse, shift, goes_far and scouts % far_share == 0)
+                        scouts += 1
             scout += spacing * (col == scout)
             store_match(matches, row, col, walker.best)
             comparisons += walker.scored
@@ -112,33 +133,42 @@ def revisit(
     shift: int,
     effort: Effort,
     way: int,
-) -> int:
+) -> tuple[int, int]:
     """Improve the costly blocks, in raster order if `way` is 1 and backwards if -1.
 
-    Returns the comparisons.
+    Any whose vector is beyond the radius starts afresh. Returns the comparisons, and the blocks to which a
+    neighbour brought far motion.
     """
     staged, trail = stack_array(STAGED_LENGTH, np.int16), stack_array(TRAIL_LENGTH, np.int64)
     clear_trail(trail)
     rows, cols, _ = matches.shape
-    mean, comparisons = mean_cost(matches), 0
+    mean, comparisons, reached = mean_cost(matches), 0, 0
     for turn in range(rows):
         row = turn if way > 0 else rows - 1 - turn
         for place in range(cols):
             col = place if way > 0 else cols - 1 - place
             start = stored_match(matches, row, col)
-            if start.cost <= effort.revisit * mean or bounds[row, col] < 0:
+            is_outside = max(abs(start.dx), abs(start.dy)) > pair.radius
+            if (start.cost <= effort.revisit * mean or bounds[row, col] < 0) and not is_outside:
                 continue
-            walker = start_walk(
-                open_window(variant, pair, staged, row, col), trail, row * cols + col, start, None
-            )
+            window = open_window(variant, pair, staged, row, col)
+            walker = start_walk(window, trail, row * cols + col, NO_MATCH if is_outside else start, None)
+            if is_outside:
+                dx, dy = (
+                    max(window.left, min(start.dx, window.right)),
+                    max(window.top, min(start.dy, window.bottom)),
+                )
+                walker, start = propose(propose(walker, 0, 0), dx, dy), NO_MATCH
             walker = propose_neighbour(walker, matches, row, col - way)
             for side in range(-1, 2):
                 walker = propose_neighbour(walker, matches, row - way, col + side)
             walker = score(walker)
-            if walker.best.cost < start.cost or start.cost > effort.jump * mean:
+            dx, dy, cost = walker.best
+            reached += (max(abs(dx), abs(dy)) > _NEAR) & (4 * cost < start.cost)
+            if cost < start.cost or start.cost > effort.jump * mean:
                 walker = descend(walker, SQUARE, 1)
             if walker.best.cost > effort.jump * mean:
-                walker = _jump(walker, coarse, shift)
+                walker = _jump(walker, coarse, shift, 0, 0, _FAR)
             store_match(matches, row, col, walker.best)
             comparisons += walker.scored
-    return comparisons
+    return comparisons, reached

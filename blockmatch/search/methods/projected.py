@@ -1,15 +1,18 @@
 """The index that SRS and exact search share: a frame's projected positions and their boxes."""
 
+import functools
 import math
 import threading
 from collections.abc import Callable, Hashable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from blockmatch.kernels.block.window import COST
 from blockmatch.kernels.core.clock import work_clock
 from blockmatch.kernels.pruned.boxes import PAIR_LENGTH, box_groups, parents
+from blockmatch.kernels.core.variant import Variant, variant_for
+from blockmatch.kernels.pruned.lattice import phases_of, scan_lattice
 from blockmatch.kernels.pruned.projection import CELLS, TILE, Projection
 from blockmatch.kernels.pruned.regroup import CHUNK, list_records, regroup
 from blockmatch.kernels.pruned.scan import Rule, mark_groups, scan_pruned
@@ -20,6 +23,9 @@ from blockmatch.util.buffers import aligned_empty
 IN_PLACE = np.empty(0, np.uint32)  # the `places` of a projection that is not regrouped
 
 _GROUPS_PER_PART = 64
+# PSNR hangs on the costly blocks, so they get the effort: costly for their frame, or by any standard.
+_MEANS_PER_PHASE, _UNITS_PER_PHASE = 3.0, 300
+_phases = functools.cache(phases_of)
 # Regrouping pays where windows are this large, and each position falls in this many of them.
 _WIDE_WINDOW, _MANY_WINDOWS = 200_000, 600
 
@@ -32,21 +38,29 @@ class Projector(NamedTuple):
     fill: Callable[[Projection, np.ndarray], None] | None = None  # for listed (row, col) groups, if lazy
 
 
-def tile_grid(job: Job) -> tuple[int, int, int]:
-    """Rows and columns of tiles over every position that overlaps the frame, and the projection's `lead`."""
-    lead = -(-(job.settings.block - 1) // TILE) * TILE
-    return -(-(job.current.height + lead) // TILE), -(-(job.current.width + lead) // TILE), lead
+def tile_grid(job: Job, stride: int = 1) -> tuple[int, int, int]:
+    """Rows and columns of tiles over the positions that overlap the frame, and the projection's `lead`."""
+    lead = (job.grid.block - 1) // stride if stride > 1 else -(-(job.grid.block - 1) // TILE) * TILE
+    rows, cols = (((extent - 1) // stride + lead) // TILE + 1 for extent in job.grid.frame_shape)
+    return rows, cols, lead
 
 
 def tiled_projection(
-    rows: int, cols: int, lead: int, dims: int, weights: np.ndarray, centre: int, factor: float
+    rows: int,
+    cols: int,
+    lead: int,
+    dims: int,
+    weights: np.ndarray,
+    centre: int,
+    factor: float,
+    stride: int = 1,
 ) -> Projection:
     """An empty projection that keeps each tile's words together."""
     offsets = np.arange((dims + 1) // 2) * CELLS
     tile = len(offsets) * CELLS
     words = aligned_empty(rows * cols * tile, np.int32)
     return Projection(
-        words, offsets, cols * tile, tile, TILE, rows, cols, lead, weights, centre, factor, IN_PLACE
+        words, offsets, cols * tile, tile, TILE, rows, cols, lead, weights, centre, factor, IN_PLACE, stride
     )
 
 
@@ -95,9 +109,7 @@ class _Index:
         self.is_built = np.zeros((rows, cols), bool)
         self._lock = threading.Lock()
 
-    def build(
-        self, job: Job, needed: np.ndarray, fill: Callable[[Projection, np.ndarray], None] | None
-    ) -> None:
+    def build(self, job: Job, needed: Any, fill: Callable[[Projection, np.ndarray], None] | None) -> None:
         def build_part(groups: np.ndarray) -> None:
             if fill:
                 fill(self.projection, groups)
@@ -114,7 +126,7 @@ def _parent_grid(rows: int, cols: int) -> tuple[int, int]:
 
 
 def _in_parts(flags: np.ndarray) -> list[np.ndarray]:
-    groups = np.stack(np.nonzero(flags), axis=1)
+    groups = np.array(flags.nonzero()).T.copy()
     return [groups[first : first + _GROUPS_PER_PART] for first in range(0, len(groups), _GROUPS_PER_PART)]
 
 
@@ -128,39 +140,78 @@ def project_all(job: Job, projector: Projector) -> Projection:
 
 def _regrouped(job: Job, projector: Projector) -> Projection:
     source = project_all(job, projector)
-    height, width = (extent + job.settings.block - 1 for extent in job.current.luma.shape)
+    outside = (job.grid.block - 1) // source.stride
+    height, width = ((extent - 1) // source.stride + 1 + outside for extent in job.grid.frame_shape)
     count, dims = height * width, 2 * len(source.pair_offsets)
     records, rows = aligned_empty(count * _record_length(dims), np.int32), -(-count // (TILE * CELLS))
-    list_records(source, source.lead + 1 - job.settings.block, width, height, records)
-    regrouped = tiled_projection(rows, TILE, source.lead, dims, source.weights, source.centre, source.factor)
+    list_records(source, source.lead - outside, width, height, records)
+    regrouped = tiled_projection(
+        rows, TILE, source.lead, dims, source.weights, source.centre, source.factor, source.stride
+    )
     regrouped = regrouped._replace(places=aligned_empty(rows * TILE * CELLS, np.uint32))
     regroup(records, aligned_empty(len(records), np.int32), aligned_empty(count, np.uint16), regrouped)
     return regrouped
 
 
+def _index_of(job: Job, projector: Projector, is_regrouped: bool, needed: np.ndarray | None) -> _Index:
+    """The reference keeps it for later frames. Only the `needed` groups are built, if those are known."""
+    started = work_clock()
+    index = job.reference.derived(
+        (projector.key, is_regrouped),
+        lambda: _Index(_regrouped(job, projector) if is_regrouped else projector.create()),
+    )
+    is_whole = is_regrouped or needed is None
+    index.build(job, True if is_whole else needed, None if is_regrouped else projector.fill)
+    job.work.build_seconds += work_clock() - started
+    job.work.index_bytes += (
+        index.projection.words.nbytes + index.projection.places.nbytes + index.boxes.nbytes
+    )
+    return index
+
+
+def _scan_in_parts(
+    job: Job, rule: Rule, scan_part: Callable[[np.ndarray, int, int], tuple[int, int]]
+) -> None:
+    spent: list[int] = []
+
+    def scan_with_keys(first: int, end: int) -> int:
+        comparisons, blocks = scan_part(np.empty(rule.keys_length(), np.int64), first, end)
+        spent.append(blocks)
+        return comparisons
+
+    job.scan_in_parts(
+        scan_with_keys, (rule.budget or rule.patience or job.candidates // 4) + job.candidates // 64
+    )
+    job.work.out_of_budget += sum(spent)
+
+
 def scan(job: Job, matches: np.ndarray, rule: Rule, projector: Projector, is_regrouped: bool = False) -> None:
-    """Improve `matches` in place, through an index that the reference keeps for later frames."""
-    started, variant, pair, bounds = work_clock(), job.variant(), job.pair(), job.bounds
+    """Improve `matches` in place, through an index of every position."""
+    variant, pair, bounds = job.variant(), job.pair(), job.bounds
     rows, cols, lead = tile_grid(job)
     needed = np.zeros(_parent_grid(rows, cols), bool)
-    if mark_groups(job.settings.block, pair, lead, rule, bounds, matches, needed) == 0:
-        return
-    if is_regrouped:
-        index = job.reference.derived(
-            (projector.key, "regrouped"), lambda: _Index(_regrouped(job, projector))
+    if mark_groups(job.settings.block, pair, lead, rule, bounds, matches, needed):
+        index = _index_of(job, projector, is_regrouped, needed)
+        arguments = variant, pair, index.projection, index.boxes, rule
+        _scan_in_parts(
+            job, rule, lambda keys, *blocks: scan_pruned(*arguments, keys, bounds, matches, *blocks)
         )
-        index.build(job, np.ones_like(index.is_built), None)
-    else:
-        index = job.reference.derived(projector.key, lambda: _Index(projector.create()))
-        index.build(job, needed, projector.fill)
-    projection, boxes = index.projection, index.boxes
-    job.work.build_seconds += work_clock() - started
-    job.work.index_bytes += projection.words.nbytes + projection.places.nbytes + boxes.nbytes
 
-    def scan_part(first: int, end: int) -> int:
-        keys = np.empty(rule.keys_length(), np.int64)
-        return scan_pruned(variant, pair, projection, boxes, rule, keys, bounds, matches, first, end)
 
-    candidates = job.candidates
-    verified = rule.budget or rule.patience or candidates // 4
-    job.scan_in_parts(scan_part, verified + candidates // 64)
+def scan_on_lattice(job: Job, matches: np.ndarray, rule: Rule, projector: Projector, stride: int) -> None:
+    """The same through an index of every `stride`-th position."""
+    if total := int(matches[..., COST].sum()):
+        index = _index_of(job, projector, is_worth_regrouping(job, matches), None)
+        arguments = strided(job, stride), job.pair(), index.projection, index.boxes, rule
+        mean = total / job.bounds.size
+        per_phase = min(_MEANS_PER_PHASE * mean, _UNITS_PER_PHASE * job.unit_cost())
+        effort = _phases(stride), job.settings.settled_share * mean, per_phase
+        _scan_in_parts(
+            job,
+            rule,
+            lambda keys, *blocks: scan_lattice(*arguments, keys, *effort, job.bounds, matches, *blocks),
+        )
+
+
+def strided(job: Job, stride: int) -> Variant:
+    return variant_for(job.grid.block, job.settings.cost, job.variant().bits, 1, stride)

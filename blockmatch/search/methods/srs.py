@@ -1,4 +1,4 @@
-"""SRS over blocks: a Gaussian projection of every position, searched with the published stopping rule."""
+"""SRS over blocks: a Gaussian projection of the positions, searched with the published stopping rule."""
 
 import functools
 import math
@@ -19,6 +19,8 @@ from blockmatch.search.methods.projected import (
     regrouping_bytes,
     sample_range,
     scan,
+    scan_on_lattice,
+    strided,
     tile_grid,
     tiled_projection,
 )
@@ -82,22 +84,31 @@ def _kernel_weights(
 
 
 def projector(job: Job, dims: int, centre: int, factor: float) -> Projector:
-    reference, settings = job.reference, job.settings
+    reference, settings, stride = job.reference, job.settings, job.settings.srs_stride
     weights, words, biases = _kernel_weights(settings.seed, dims, settings.block, reference.bit_depth == 8)
 
     def fill(projection: Projection, groups: np.ndarray) -> None:
         planes = job.pair().reference
         project_groups(
-            job.variant(), planes, reference.stride, reference.origin, projection, words, biases, groups
+            strided(job, stride),
+            planes,
+            reference.stride,
+            reference.origin,
+            projection,
+            words,
+            biases,
+            groups,
         )
 
-    key = ("srs", settings.seed, dims, centre, factor)
-    return Projector(key, lambda: tiled_projection(*tile_grid(job), dims, weights, centre, factor), fill)
+    key = ("srs", settings.seed, dims, centre, factor, stride)
+    return Projector(
+        key, lambda: tiled_projection(*tile_grid(job, stride), dims, weights, centre, factor, stride), fill
+    )
 
 
 def index_bytes(settings: Settings, pixels: int) -> int:
-    dims = settings.srs_plan().dims
-    return regrouping_bytes(dims, pixels) if may_regroup(settings, pixels) else pixels * (2 * dims + 3)
+    dims, positions = settings.srs_plan().dims, pixels // settings.srs_stride**2
+    return regrouping_bytes(dims, positions) if may_regroup(settings, pixels) else positions * (2 * dims + 3)
 
 
 def search(job: Job) -> np.ndarray:
@@ -105,18 +116,24 @@ def search(job: Job) -> np.ndarray:
     gaussian = draw_gaussian(settings.seed, plan.dims, settings.block)
     centre, width = sample_range(job)
     factor = coordinate_factor(gaussian, width)
-    candidates = job.candidates
+    stride, projecting = settings.srs_stride, projector(job, plan.dims, centre, factor)
+    candidates = job.grid.candidates(job.radius, stride)
     budget = plan.points(candidates)
+    needs_ranking = stride > 1 or not is_assisted or budget < candidates
     rule = Rule(
         plan.theta,
         gain=(gaussian.scale * factor) ** 2,
         slack=math.sqrt(plan.dims),  # rounding moves each coordinate's difference by at most 1
-        budget=0 if is_assisted and budget == candidates else budget,  # with all allowed, none need ranking
+        budget=budget if needs_ranking else 0,
         is_ordered=not is_assisted,
         polishes=is_assisted,
     )
     matches = predictive.search(job) if is_assisted else unscored_matches(job)
-    scan(job, matches, rule, projector(job, plan.dims, centre, factor), is_worth_regrouping(job, matches))
+    if stride > 1:
+        scan_on_lattice(job, matches, rule, projecting, stride)
+        predictive.pass_on(job, matches)
+        return matches
+    scan(job, matches, rule, projecting, is_worth_regrouping(job, matches))
     if is_assisted:
         predictive.polish(job, matches)
     return matches
