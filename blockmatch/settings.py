@@ -144,7 +144,7 @@ class Settings:
 
     @property
     def settled_share(self) -> float:
-        """SRS leaves out the blocks that start at this share of the mean cost, unless a promise is asked for."""
+        """SRS leaves out blocks that start below this share of the mean cost, unless asked for a promise."""
         return 0.1 if self.srs_stride > 1 and self.probability is None else 0.0
 
     def reach(self, height: int, width: int) -> int:

@@ -56,15 +56,26 @@ class SrsPlan:
         wanted = self.max_points or math.ceil(self.fraction * n)
         return min(n, max(1, wanted))
 
+    @property
+    def early_miss(self) -> float:
+        """An upper bound on the chance that a search stops early and yet misses `c`."""
+        return 1 - _cdf(self.dims, self.theta * self.c**2) if self.stops_early else 0.0
+
+    @property
+    def least_promised(self) -> float:
+        """What `promised` gives for ever more points, leaving `max_points` aside."""
+        return self._promised_at(self.fraction) if self.max_points is None else 1.0
+
     def promised(self, n: int) -> float:
         """A lower bound on the chance that the answer among `n` points is within `c` of the nearest."""
-        highest = _cdf(self.dims, self.theta * self.c**2) if self.stops_early else 1.0
-        points = self.points(n)
-        if points >= n:
-            return highest
+        return self._promised_at(self.points(n) / n)
+
+    def _promised_at(self, share: float) -> float:
+        if share >= 1:
+            return 1 - self.early_miss
         # The bound holds at every threshold that the early stop respects, so take the best of them.
-        best = min(highest, _peak(self.dims, self.c, points / n))
-        return max(0.0, best - _false_share(self.dims, self.c, best) * n / points)
+        best = min(1 - self.early_miss, _peak(self.dims, self.c, share))
+        return max(0.0, best - _false_share(self.dims, self.c, best) / share)
 
     def guarantee(self, n: int) -> str:
         """The promise for `n` candidates, as one line."""

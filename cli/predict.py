@@ -29,7 +29,7 @@ _COLUMNS = {
     "comparisons_per_block": ("comparisons/block", ",.1f"),
     "vector_bits_per_pixel": ("vector bits/pixel", ".4f"),
 }
-_CUTS_LISTED = 12
+_FRAMES_LISTED = 12
 
 
 @with_options(search=SEARCH, reading=READING)
@@ -142,26 +142,41 @@ def _show(summary: dict[str, Any], as_json: bool) -> None:
 
 
 def _print_summary(summary: dict[str, Any]) -> None:
-    clip, settings, results = summary["input"], summary["settings"], summary["results"]
+    from blockmatch.report.guarantee import parameters_in_words
+
+    clip, results = summary["input"], summary["results"]
     say(
         f"{clip['name']}: {clip['width']}x{clip['height']}, {clip['bit_depth']}-bit; {summary['kind']} of "
-        f"{summary['predicted_frames']} frames; block {settings['block']}, radius {settings['radius']}"
+        f"{summary['predicted_frames']} frames; {summary['description']}"
     )
+    if "srs" in summary:
+        say(f"{results[0]['label']}: {parameters_in_words(summary['srs'])}")
     for segment in clip["segments"][1:]:
         say("From frame {first_frame}: a new segment of {width}x{height}, {bit_depth}-bit".format(**segment))
     columns = {key: column for key, column in _COLUMNS.items() if key in results[0]}
-    still = "repeat last frame" if settings["forecast"] else "no motion"
     rows = [
-        [still if result["method"] == "none" else result["method"]]
-        + [format(result[key], form) for key, (_, form) in columns.items()]
+        [result["label"]] + [format(result[key], form) for key, (_, form) in columns.items()]
         for result in results
     ]
     print_table(["method", *(title for title, _ in columns.values())], rows)
     if cuts := summary["cuts"]:
-        more = f" and {len(cuts) - _CUTS_LISTED} more" if len(cuts) > _CUTS_LISTED else ""
-        say(f"Scene cuts at frames: {', '.join(map(str, cuts[:_CUTS_LISTED]))}{more}")
+        say(f"Scene cuts at frames: {_listed(cuts)}")
+    if held := summary["held_back_frames"]:
+        advice = "auto" if summary["settings"]["radius"] != "auto" else "N"
+        say(
+            f"Much of the motion presses against the radius of {results[0]['widest_radius']}, as at frames "
+            f"{_listed(held)}. The gap does not show that loss; --radius {advice} can follow it."
+        )
     if residual := summary.get("residual"):
         line = "Residual coded with up to {atoms} atoms a patch: {psnr:.2f} dB, a gain of {gain:.2f} dB"
         say(f"{line} for {{bits_per_pixel:.3f}} more bits a pixel".format(**residual))
+    if "measured" in summary:
+        say(summary["measured"])
     if "srs" in summary:
         say(summary["srs"]["guarantee"])
+
+
+def _listed(frames: list[int]) -> str:
+    from blockmatch.io.read.reader import list_some
+
+    return list_some(list(map(str, frames)), _FRAMES_LISTED)

@@ -5,11 +5,16 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from blockmatch.errors import SettingsError
+from blockmatch.io.clip import parse_frames
 from blockmatch.motion.camera import CAMERA_COLUMNS, unknown_note
 from blockmatch.motion.quality import psnr_of_error
 from blockmatch.motion.ssim import structural_similarity
+from blockmatch.report.guarantee import guarantee_in_words, measured_in_words
 from blockmatch.search.grid import Grid
+from blockmatch.search.presets import describe, label, preset_of, srs_in_effect
+from blockmatch.search.pressed import is_held_back
 from blockmatch.stream.matching import Search
+from blockmatch.stream.references import ReferencePlan
 from blockmatch.stream.run import Run
 from blockmatch.stream.step import Step
 from blockmatch.stream.totals import Score, Totals, gap_in_db
@@ -41,6 +46,7 @@ class Scored(NamedTuple):
     steps: Sequence[Step]
     row: dict[str, Any]
     scores: list[Score]  # of each step, and then of no motion
+    is_held_back: bool
 
 
 class Summary:
@@ -50,6 +56,8 @@ class Summary:
         self._run, self._search, self._extras = run, search, extras
         self._totals = [Totals() for _ in range(len(search.compared) + 1)]
         self._cuts: list[int] = []
+        self._held_back: list[int] = []
+        self._first_step = parse_frames(run.origin.reading.get("frames"))[0] + 1
         self._unknown_cameras = 0
         self._rows: list[dict[str, Any]] | None = [] if keeps_rows else None
         self._coder = None
@@ -71,11 +79,13 @@ class Summary:
                 structural_similarity(*first.lumas, first.bit_depth, first.mask),
             )
             scores = [score._replace(ssim=ssim) for score, ssim in zip(scores, ssims, strict=True)]
-        return Scored(steps, _frame_row(steps, self._extras), scores)
+        is_held = is_held_back(first.field, first.lumas, first.index - self._first_step) and not first.cut
+        return Scored(steps, _frame_row(steps, self._extras), scores, is_held)
 
     def add(self, scored: Scored) -> dict[str, Any]:
         """Take frames in order. Returns the frame's line of the CSV."""
-        (first, *_), row, scores = scored
+        (first, *_), row, scores, is_held = scored
+        self._held_back += [first.index] * is_held
         for totals, score in zip(self._totals, scores, strict=True):
             totals.add(score)
         if first.cut:  # listed by the first frame of the new scene
@@ -93,23 +103,39 @@ class Summary:
 
     def _results(self) -> list[dict[str, Any]]:
         search, results = self._search, []
-        methods, trainings = (
-            [*(each.method for each in search.compared), "none"],
-            [*search.training_seconds, 0],
+        names = [{"method": each.method, "label": label(each)} for each in search.compared]
+        names.append(
+            {"method": "none", "label": "repeat last frame" if search.compared[0].forecast else "no motion"}
         )
-        for totals, method, training in zip(self._totals, methods, trainings, strict=True):
-            results.append(result := {"method": method, **totals.as_dict(training)})
+        for totals, name, training in zip(self._totals, names, [*search.training_seconds, 0], strict=True):
+            result: dict[str, Any] = name | totals.as_dict(training)
+            results.append(result)
             if len(search.compared) > 1:
                 result["gap"] = gap_in_db(totals.psnr, self._totals[1].psnr)
             if self._extras.ssim:
                 result["ssim"] = totals.means.ssim
         return results
 
+    def _what_ran(self, grid: Grid, result: dict[str, Any]) -> dict[str, Any]:
+        settings, *baselines = self._search.compared
+        radii, means = (result["narrowest_radius"], result["widest_radius"]), self._totals[0].means
+        found: dict[str, Any] = {"preset": preset_of(settings), "description": describe(settings, radii)}
+        found["held_back_frames"] = self._held_back
+        if settings.is_srs:
+            searches = means.blocks * ReferencePlan.of(settings).listed
+            found["srs"] = srs = srs_in_effect(settings, grid, radii)
+            srs["out_of_budget_share"] = means.out_of_budget / searches
+            srs["guarantee"] = guarantee_in_words(settings, srs)
+        if baselines and baselines[0] != settings and result["optimal_share"] is not None:
+            c = settings.srs_plan().c if settings.is_srs else None
+            found["measured"] = measured_in_words(result, baselines[0].method, c)
+        return found
+
     def as_dict(self) -> dict[str, Any]:
         run, settings, frames = self._run, self._search.compared[0], self._totals[0].frames
         size = run.info.segments[0]._asdict() if run.info.segments else {}
         view = run.clip.first_view
-        summary = {
+        summary: dict[str, Any] = {
             "input": {
                 "name": run.clip.name,
                 "frames": run.info.frames_read,
@@ -132,19 +158,10 @@ class Summary:
             "cuts": self._cuts,
             "version": __version__,
         }
-        if settings.is_srs and size:
-            plan, candidates = (
-                settings.srs_plan(),
-                Grid.of(settings, (size["height"], size["width"])).candidates(64),
+        if frames:
+            summary |= self._what_ran(
+                Grid.of(settings, (size["height"], size["width"])), summary["results"][0]
             )
-            summary["srs"] = {
-                "c": plan.c,
-                "c_prime": plan.c_prime,
-                "dims": plan.dims,
-                "max_points": plan.points(candidates),
-                "probability": plan.promised(candidates),
-                "guarantee": plan.guarantee(candidates),
-            }
         if self._extras.camera or self._extras.foreground:
             summary["unknown_camera_frames"] = self._unknown_cameras
         if self._coder:
@@ -179,4 +196,4 @@ def _frame_row(steps: Sequence[Step], extras: Extras) -> dict[str, Any]:
         found = step.foreground if step.camera and step.camera.is_known else None
         row["foreground_share"] = float(found.mask.mean()) if found else None
         row["foreground_boxes"] = [list(map(int, box)) for box in found.boxes] if found else None
-    return row | {"reference": step.reference_frames[0]}
+    return row | {"reference": step.reference_frames[0], "radius": step.field.radius}

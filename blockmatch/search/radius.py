@@ -47,4 +47,4 @@ def _is_chance(job: Job, matches: np.ndarray) -> bool:
     x, y = job.grid.corners().reshape(-1, 2)[some].T
     contrasts = sliding_window_view(job.current.luma, (block, block))[y, x, ::2, ::2].std(axis=(1, 2))
     contrasts = np.ones_like(contrasts) if job.cost.is_normalised else contrasts
-    return matches[..., COST].ravel()[some].sum() > job.cost.of_error(_UNEXPLAINED * contrasts, block).sum()
+    return matches[..., COST].ravel()[some].sum() > np.sum(job.cost.of_error(_UNEXPLAINED * contrasts, block))

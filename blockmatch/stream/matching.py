@@ -9,6 +9,8 @@ from typing import Any, Protocol
 from blockmatch.errors import SettingsError
 from blockmatch.io.frame import Frame
 from blockmatch.kernels.core.clock import work_clock
+from blockmatch.methods import OwnMethod
+from blockmatch.motion.forecast import carry_on
 from blockmatch.search.capacity import bytes_per_frame, frames_at_once
 from blockmatch.search.job import Context
 from blockmatch.search.stages import find_field, is_trained, train_model
@@ -18,6 +20,8 @@ from blockmatch.stream.references import LONG_TERM_FRAMES, BufferedFrame, Refere
 from blockmatch.stream.step import Step
 from blockmatch.util.memory import usable_cores
 
+_WORTH_REPEATING = 0.25  # seconds
+_warmed_up: set[tuple[Settings, tuple[int, ...], int]] = set()
 _DECODED_PLANES = 4  # a stored frame's luma, and its picture in full colour
 
 
@@ -57,17 +61,33 @@ class Search:
                 yield task._replace(segment=number, at_once=at_once)
 
     def steps(self, task: Task, cancelled: threading.Event | None) -> tuple[Step, ...]:
-        return tuple(self._step(task, number, cancelled) for number in range(len(self.compared)))
+        # They take turns at going first, which finds the frames out of the cache.
+        way = -1 if task.current.frame.index % 2 else 1
+        return tuple(self._step(task, number, cancelled) for number in range(len(self.compared))[::way])[
+            ::way
+        ]
 
     def _step(self, task: Task, number: int, cancelled: threading.Event | None) -> Step:
+        """A process's first search pays for imports, tables and fresh memory, so a short one is done again."""
+        settings, frame = self.compared[number], task.current.frame
+        if (key := (settings, frame.luma.shape, frame.bit_depth)) not in _warmed_up and not isinstance(
+            settings.method, OwnMethod
+        ):
+            afresh = [BufferedFrame(each.frame) for each in (task.current, *task.references)]
+            step = self._search(task._replace(current=afresh[0], references=afresh[1:]), number, cancelled)
+            _warmed_up.add(key)
+            if step.seconds > _WORTH_REPEATING:
+                return step
+            del afresh, step
+        return self._search(task, number, cancelled)
+
+    def _search(self, task: Task, number: int, cancelled: threading.Event | None) -> Step:
         settings, context = self.compared[number], Context(1, self._models[number], cancelled)
         current, *references = (
             each.prepared(settings.block, number) for each in (task.current, *task.references)
         )
         started = work_clock()
         if settings.forecast:
-            from blockmatch.motion.forecast import carry_on
-
             field = carry_on(find_field(references[0], references[1:], settings, context))
             del references[1:]
         else:

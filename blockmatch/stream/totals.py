@@ -37,6 +37,7 @@ class Score(NamedTuple):
     vector_bits: float = 0
     index_bytes: float = 0
     radius: float = 0
+    out_of_budget: float = 0
     # Blocks, judged against the baseline's. Where its distance is 0, any other is a miss that has no ratio.
     judged: float = 0
     optimal: float = 0
@@ -50,7 +51,8 @@ class Score(NamedTuple):
     def of(cls, step: Step, exact_costs: np.ndarray | None, still_mse: float = math.nan) -> "Score":
         costs, settings, work = step.field.costs.ravel(), step.field.settings, step.field.work
         own = step.index, step.bit_depth, step.mse, still_mse, step.seconds, work.build_seconds
-        effort = work.comparisons, costs.size, step.vector_bits_per_pixel, work.index_bytes, work.radius
+        searched = work.index_bytes, work.radius, work.out_of_budget
+        effort = work.comparisons, costs.size, step.vector_bits_per_pixel, *searched
         if exact_costs is None:
             return cls(*own, *effort)
         best = exact_costs.ravel()
@@ -73,7 +75,7 @@ class Totals:
     def __init__(self, scores: Iterable[Score] = ()) -> None:
         self.frames = self._perfect_frames = 0
         self._bit_depth = 0  # of the first frame; errors at other depths are scaled to it
-        self._finite_psnr = 0.0
+        self._finite_psnr, self._least_radius = 0.0, math.inf
         self._sums, self._peaks = np.zeros((2, len(Score._fields)))
         for score in scores:
             self.add(score)
@@ -86,6 +88,7 @@ class Totals:
         scaled = np.array(score._replace(mse=score.mse * ((2**self._bit_depth - 1) / (2**depth - 1)) ** 2))
         self._sums, self._peaks = self._sums + scaled, np.maximum(self._peaks, scaled)
         self.frames += 1
+        self._least_radius = min(self._least_radius, score.radius)
         self._perfect_frames += score.mse == 0
         self._finite_psnr += psnr_of_error(score.mse, depth) if score.mse else 0
 
@@ -121,5 +124,6 @@ class Totals:
             "comparisons_per_block": mean.comparisons / (mean.blocks or 1),
             "vector_bits_per_pixel": mean.vector_bits,
             "index_bytes": int(peak.index_bytes),
+            "narrowest_radius": int(self._least_radius) if mean.blocks else None,
             "widest_radius": int(peak.radius) if mean.blocks else None,
         }

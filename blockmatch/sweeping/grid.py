@@ -18,13 +18,10 @@ GridSource = str | os.PathLike[str] | Axes | Sequence[Axes] | None
 
 MAX_COMBINATIONS = 10_000
 DEFAULT_STUDY: tuple[Axes, ...] = (
-    {
-        "method": "srs12",
-        "c_prime": (1.0, 1.5, 4.0),
-        "budget": (0.001, 0.005, 0.02),
-        "probability": (None, 0.9),
-        "assist": (True, False),
-    },
+    {"method": "srs12", "stride": (None, 2, 1), "c_prime": (1.0, 1.5, 4.0), "probability": (None, 0.9)},
+    {"method": "srs12", "budget": (0.005, 0.1)},
+    {"method": "srs12", "assist": False, "c_prime": (1.0, 1.5, 4.0)},
+    {"preset": "published"},
     {"method": ("exact", "predictive", "diamond", "hexagon", "arps", "umh", "patchmatch")},
 )
 _AXIS_ORDER = ("preset", *(name for name in SETTING_NAMES if name != "threads"))

@@ -1,28 +1,22 @@
 """The work of a sweep, here or on a worker: decode a range of frames once, then time each search on it."""
 
 import dataclasses
-import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from blockmatch.io.frame import ArrayPicture, Frame
+from blockmatch.io.frame import ArrayPicture
 from blockmatch.io.read.reader import NO_END
-from blockmatch.methods import OwnMethod
-from blockmatch.search.grid import Grid
 from blockmatch.settings import Settings
 from blockmatch.stream.matching import Search
 from blockmatch.stream.ranges import Part
 from blockmatch.stream.reading import Origin
-from blockmatch.stream.run import predict
 from blockmatch.stream.step import Step
 from blockmatch.stream.totals import SCORE_RECORD, Score
 from blockmatch.sweeping.machine import describe_hardware
 
 Costs = Mapping[int, np.ndarray]  # a baseline's block costs, by frame number
-
-_WARM_UP_SHAPE = (3, 64, 64)
 
 
 class Measured(NamedTuple):
@@ -49,7 +43,7 @@ def measure(settings: Settings, threads: int | None, part: Part, exact: Measured
             return Score.of(step, step.field.costs, step.still_mse), step.field.costs
         return Score.of(step, exact.costs[step.index]), None
 
-    search = _timed_search([settings], threads, next(iter(part.frames), None))
+    search = _on_threads([settings], threads)
     results = [result for _, result in part.match(search, score) if result]
     scores = np.array([record for record, _ in results], SCORE_RECORD)
     costs = {int(record.frame): each for record, each in results if each is not None}
@@ -62,7 +56,7 @@ def measure_unsplit(compared: Sequence[Settings], threads: int | None, origin: O
     def score(steps: Sequence[Step]) -> list[Score]:
         return [Score.of(step, steps[0].field.costs, steps[0].still_mse) for step in steps]
 
-    search = _timed_search(compared, threads, origin.frame_at(0))
+    search = _on_threads(compared, threads)
     with origin.open() as clip:
         rows = [row for _, row in Part(origin, range(NO_END), clip).match(search, score) if row]
     scores = np.array(rows, SCORE_RECORD).reshape(-1, len(compared)).T
@@ -72,19 +66,5 @@ def measure_unsplit(compared: Sequence[Settings], threads: int | None, origin: O
     ]
 
 
-def _timed_search(compared: Sequence[Settings], threads: int | None, first: Frame | None) -> Search:
-    for settings in compared:
-        if first and not isinstance(settings.method, OwnMethod):
-            Grid.of(settings, first.luma.shape)  # refuses a small frame before anything is compiled in vain
-            _warm_up(settings, first.bit_depth)
+def _on_threads(compared: Sequence[Settings], threads: int | None) -> Search:
     return Search(*(dataclasses.replace(settings, threads=threads) for settings in compared))
-
-
-@functools.lru_cache(maxsize=256)
-def _warm_up(settings: Settings, bit_depth: int) -> None:
-    """Search a tiny clip, so that imports and tables made on first use are not charged to a timed frame."""
-    dtype = np.uint8 if bit_depth == 8 else np.uint16
-    noise = np.random.default_rng(0).integers(0, 1 << bit_depth, _WARM_UP_SHAPE).astype(dtype)
-    list(
-        predict(noise, preset=dataclasses.replace(settings, fixed_frame=None, threads=1), bit_depth=bit_depth)
-    )

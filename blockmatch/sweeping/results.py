@@ -9,6 +9,7 @@ from blockmatch.io.clip import parse_frames
 from blockmatch.io.read.reader import NO_END
 from blockmatch.io.view import mask_path, parse_crop
 from blockmatch.search.grid import Grid
+from blockmatch.search.presets import srs_in_effect
 from blockmatch.settings import Settings
 from blockmatch.stream.reading import ClipInfo
 from blockmatch.stream.totals import Score, Totals, gap_in_db
@@ -63,7 +64,9 @@ class ClipResults:
         self.rows[settings] = (
             {"clip": self.name, "setting": entry.label, "preset": entry.trial.chosen.get("preset")}
             | _effective_settings(
-                settings, Grid.of(settings, (size.height, size.width)), totals["widest_radius"]
+                settings,
+                Grid.of(settings, (size.height, size.width)),
+                (totals["narrowest_radius"], totals["widest_radius"]),
             )
             | {"width": size.width, "height": size.height, "bit_depth": size.bit_depth}
             | {"predicted_frames": len(scores), "kind": "forecast" if settings.forecast else "prediction"}
@@ -98,20 +101,15 @@ class ClipResults:
         }
 
 
-def _effective_settings(settings: Settings, grid: Grid, radius: int) -> Row:
+def _effective_settings(settings: Settings, grid: Grid, radii: tuple[int, int]) -> Row:
     """With the values that SRS works out, where the settings leave them open."""
     values = settings.as_dict() | {"effective_budget": None, "promised_probability": None}
     del values["threads"]
     if settings.is_srs:
-        plan, candidates = settings.srs_plan(), grid.candidates(radius, settings.srs_stride)
+        srs = srs_in_effect(settings, grid, radii)
+        values |= {name: srs[name] for name in ("c", "c_prime", "dims", "max_points", "stride", "assist")}
         values |= {
-            "c": plan.c,
-            "c_prime": (plan.c_prime or plan.c) if settings.method == "srs12" else None,
-            "dims": plan.dims,
-            "max_points": plan.points(candidates),
-            "stride": settings.srs_stride,
-            "assist": settings.is_assisted,
-            "effective_budget": plan.points(candidates) / candidates,
-            "promised_probability": plan.promised(candidates),
+            "effective_budget": srs["max_points"] / srs["candidates"],
+            "promised_probability": srs["probability"],
         }
     return values

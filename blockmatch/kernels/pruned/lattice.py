@@ -106,8 +106,8 @@ def _verify(search: Search, walker: Walker, count: int, right: int, down: int) -
 @lean_kernel
 def scan_lattice(
     variant: Variant, pair: Pair, projection: Projection, boxes: np.ndarray, rule: Rule, keys: np.ndarray,
-    phases: np.ndarray, settled: float, cost_per_phase: float, bounds: np.ndarray, matches: np.ndarray, first_block: int,
-    end_block: int,
+    phases: np.ndarray, settled: float, cost_per_phase: float, bounds: np.ndarray, matches: np.ndarray,
+    first_block: int, end_block: int,
 ) -> tuple[int, int]:  # fmt: skip
     """Improve `matches` in place, apart from those that cost no more than `settled`.
 

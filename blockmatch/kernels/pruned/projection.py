@@ -100,7 +100,7 @@ def _samples_per_word(variant: Variant) -> int:
 
 
 def _packed_at(variant: Variant, column: Value | int, row: Value, skipped: Value | int = 0) -> Value:
-    """Rows a stride apart lie together, so that a vector can span rows of positions. `skipped` counts those."""
+    """Rows a stride apart lie together, so a vector can span rows of positions. `skipped` counts those."""
     stride = variant.stride
     line, lines = row // stride, -(-variant.size // stride) + TILE
     return ((row - line * stride + column * stride) * lines + line + skipped) * TILE

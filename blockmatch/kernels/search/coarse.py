@@ -119,7 +119,7 @@ def _corner(window: Window, side: int) -> tuple[int, int]:
 def coarse_vector(
     window: Window, levels: np.ndarray, shift: int, dx: int, dy: int, reach: int
 ) -> tuple[int, int]:
-    """The block's best vector within `reach` pixels of (dx, dy), in a frame of at least COARSE_BLOCK a side."""
+    """The block's best vector within `reach` pixels of (dx, dy), in a frame of COARSE_BLOCK or more."""
     pair, (x, y) = window.pair, _corner(window, COARSE_BLOCK)
     dx, dy = max(window.left, min(dx, window.right)), max(window.top, min(dy, window.bottom))
     left, right = -(-max(window.left, dx - reach) // SHRINK), min(window.right, dx + reach) // SHRINK
@@ -134,7 +134,7 @@ def coarse_vector(
 
 @inlined
 def coarsest_vector(window: Window, levels: np.ndarray, shift: int) -> tuple[int, int]:
-    """The best vector in the whole frame, of at least COARSEST_BLOCK a side, for the block's surroundings."""
+    """The best vector anywhere in a frame of COARSEST_BLOCK or more, for the block's surroundings."""
     pair, (x, y), cell = window.pair, _corner(window, COARSEST_BLOCK), SHRINK**2
     shrunk = stack_array(_SHRUNK_LENGTH, np.uint8)
     for row in range(COARSE_BLOCK):

@@ -22,8 +22,10 @@ from blockmatch.kernels.block.walk import (
 from blockmatch.kernels.block.window import (
     Match,
     Pair,
+    Window,
     better_of,
     cost_at,
+    in_window,
     mean_cost,
     open_window,
     prefetch_next_row,
@@ -37,6 +39,7 @@ from blockmatch.kernels.search.coarse import COARSE_BLOCK, COARSEST_BLOCK, coars
 
 _SCOUT_SPACING = 64  # pixels between the blocks that consult the coarse level on the first pass
 _NEAR, _FAR, _AROUND_COARSEST = 64, 128, 16  # pixels that a jump reaches
+_BESIDE, _DISTINCT = 3, 3  # pixels, and times the cost
 _PIXELS_PER_SCOUT = 2**18  # a larger frame takes longer to search whole, so fewer of its scouts do that
 
 
@@ -67,12 +70,26 @@ def _jump(walker: Walker, coarse: np.ndarray, shift: int, dx: int, dy: int, reac
 
 
 @inlined
+def _is_distinct(window: Window, match: Match) -> bool:
+    """Whether a match is far better than those around it. A whole frame holds many that are good by chance."""
+    across, down = -_BESIDE if match.dx > 0 else _BESIDE, -_BESIDE if match.dy > 0 else _BESIDE
+    for dx, dy in ((match.dx + across, match.dy), (match.dx, match.dy + down)):
+        if in_window(window, dx, dy) and cost_at(window, dx, dy) <= _DISTINCT * match.cost:
+            return False
+    return True
+
+
+@inlined
 def _scout(walker: Walker, coarse: np.ndarray, shift: int, looks_anywhere: bool) -> Walker:
     dx, dy, reach = 0, 0, _NEAR
     while True:
         near, walker = walker.best, _jump(walker, coarse, shift, dx, dy, reach)
-        if not looks_anywhere:  # a whole frame holds many chance matches that are a little better
-            return walker if reach == _NEAR or 2 * walker.best.cost < near.cost else with_best(walker, near)
+        if not looks_anywhere:
+            return (
+                walker
+                if reach == _NEAR or _is_distinct(walker.window, walker.best)
+                else with_best(walker, near)
+            )
         (dx, dy), reach, looks_anywhere = (
             coarsest_vector(walker.window, coarse, shift),
             _AROUND_COARSEST,

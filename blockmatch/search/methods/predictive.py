@@ -37,7 +37,7 @@ def search(job: Job) -> np.ndarray:
 
 
 def confine(job: Job, matches: np.ndarray) -> int:
-    """Bring the vectors that lie beyond the job's radius within it. Returns the comparisons: 0 if none does."""
+    """Bring vectors that lie beyond the job's radius within it. Returns the comparisons: 0 if none does."""
     return revisit(job.variant(), job.pair(), job.bounds, matches, *_coarse_level(job), _CONFINE, 1)[0]
 
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from blockmatch.kernels.block.window import COST
 from blockmatch.kernels.core.clock import work_clock
-from blockmatch.kernels.pruned.boxes import PAIR_LENGTH, box_groups, parents
 from blockmatch.kernels.core.variant import Variant, variant_for
+from blockmatch.kernels.pruned.boxes import PAIR_LENGTH, box_groups, parents
 from blockmatch.kernels.pruned.lattice import phases_of, scan_lattice
 from blockmatch.kernels.pruned.projection import CELLS, TILE, Projection
 from blockmatch.kernels.pruned.regroup import CHUNK, list_records, regroup

@@ -1,3 +1,4 @@
+import contextlib
 import math
 
 import numpy as np
@@ -6,7 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import blockmatch as bm
-from blockmatch.search.methods.srs import coordinate_factor, draw_gaussian
+from blockmatch.search.job import Context, Job, Work
+from blockmatch.search.methods.projected import project_all, sample_range
+from blockmatch.search.methods.srs import coordinate_factor, draw_gaussian, projector
+from blockmatch.search.prepared import PreparedFrame
+from blockmatch.search.presets import srs_in_effect
 from tests import naive
 from tests.clips import texture
 from tests.strategies import frame_sets, regrouping_always
@@ -58,26 +63,81 @@ def test_the_rounded_matrix_stretches_distances_as_chi_squared(block):
     assert np.var(ratios) == pytest.approx(12, abs=5)
 
 
-@pytest.mark.parametrize("assist", [False, True])
+@pytest.mark.parametrize("mode", [{"assist": False}, {"stride": 1}, {"stride": 2}, {}], ids=str)
 @pytest.mark.parametrize(
     "options", [{}, {"c": 4, "budget": 0.005}, {"c": 2, "probability": 0.9, "budget": 0.01}], ids=str
 )
-def test_the_guarantee_holds_when_only_one_block_is_good_enough(options, assist):
+def test_the_guarantee_holds_when_only_one_block_is_good_enough(options, mode):
     """In noise all wrong blocks are about equally far; the one right block is just over c times nearer."""
-    rng, draws, successes = np.random.default_rng(0), 400, 0
-    plan = bm.Settings(**options).srs_plan()
+    rng, draws, successes, early_misses = np.random.default_rng(0), 400, 0, 0
+    chosen = bm.Settings(radius=32, **options, **mode)
+    srs = srs_in_effect(chosen, bm.Grid.of(chosen, (80, 80)), (32, 32))
     for seed in range(draws):
         reference = rng.integers(0, 256, (80, 80)).astype(np.uint8)
         current = reference.copy()
-        x, y = rng.integers(0, 64, 2)
+        x, y = rng.integers(0, 64 // srs["stride"], 2) * srs["stride"]
         target = reference[y : y + 16, x : x + 16]
-        noise = rng.choice([-1, 1], (16, 16)) * int(80 / plan.c)
+        noise = rng.choice([-1, 1], (16, 16)) * int(80 / srs["c"])
         current[32:48, 32:48] = np.clip(target + noise, 0, 255)
-        field = bm.estimate(current, reference, radius=32, seed=seed, assist=assist, **options)
-        successes += field.costs[2, 2] <= plan.c**2 * naive.cost(current[32:48, 32:48], target)
-    promised = plan.promised(65**2)
-    assert promised > 0.13
-    assert successes / draws >= promised - 3 * math.sqrt(promised * (1 - promised) / draws)
+        field = bm.estimate(current, reference, preset=chosen, seed=seed)
+        is_near = field.costs[2, 2] <= srs["c"] ** 2 * naive.cost(current[32:48, 32:48], target)
+        successes += is_near
+        early_misses += not is_near and not field.work.out_of_budget
+
+    def slack(chance):
+        return 3 * math.sqrt(chance * (1 - chance) / draws)
+
+    assert srs["probability"] > 0.13
+    assert successes / draws >= srs["probability"] - slack(srs["probability"])
+    assert early_misses / draws <= srs["early_miss"] + slack(srs["early_miss"])
+
+
+@pytest.mark.parametrize(("block", "stride", "bits"), [(16, 4, 8), (16, 3, 16), (8, 2, 8), (21, 8, 8)])
+@settings(max_examples=6)
+@given(data=st.data())
+def test_the_lattice_is_projected_as_plain_products_would(block, stride, bits, data):
+    (frame,) = data.draw(frame_sets(block, bits, 1, slack=50))
+    chosen, prepared = bm.Settings(block=block, stride=stride), PreparedFrame(frame, bits, block)
+    job = Job(prepared, prepared, chosen, bm.Grid.of(chosen, frame.shape), Context(), Work())
+    gaussian, (centre, width) = draw_gaussian(0, 4, block), sample_range(job)
+    factor = coordinate_factor(gaussian, width)
+    found = project_all(job, projector(job, 4, centre, factor))
+    words = found.words.view(np.int16).reshape(found.tile_rows, found.tile_cols, 2, 8, 8, 2)
+    coordinates = words.transpose(0, 3, 1, 4, 2, 5).reshape(8 * found.tile_rows, -1, 4)
+    for v, y in enumerate(range(-found.lead * stride, frame.shape[0], stride)):
+        for u, x in enumerate(range(-found.lead * stride, frame.shape[1], stride)):
+            exact = np.tensordot(gaussian.weights, naive.window(frame, x, y, block, block) - centre, 2)
+            assert np.abs(coordinates[v, u] - exact * factor).max() < 0.51
+
+
+@pytest.mark.parametrize(("block", "stride", "bits"), [(16, 4, 8), (16, 3, 16), (8, 2, 8)])
+@settings(max_examples=8)
+@given(data=st.data())
+def test_with_no_stop_and_no_budget_the_best_of_the_lattice_is_found(block, stride, bits, data):
+    current, reference = data.draw(frame_sets(block, bits))
+    radius = data.draw(st.sampled_from([1, 9, "full"]))
+    options = {"method": "srs1", "max_points": 10**4, "probability": 0.5, "radius": radius}
+    with regrouping_always() if data.draw(st.booleans()) else contextlib.nullcontext():
+        field = bm.estimate(current, reference, block=block, stride=stride, **options)
+    assert np.array_equal(field.costs, naive.costs_of(current, [reference], field, 2**bits - 1))
+    for row, col, x, y in naive.blocks(current.shape, block):
+        costs = [
+            naive.cost(
+                current[y : y + block, x : x + block], naive.window(reference, x + dx, y + dy, block, block)
+            )
+            for dx, dy in set(naive.offsets(current.shape, x, y, block, radius))
+            & set(naive.offsets(current.shape, x, y, block, "full"))
+            if (x + dx) % stride == (y + dy) % stride == 0
+        ]
+        assert field.costs[row, col] <= min(costs, default=math.inf)
+
+
+@pytest.mark.parametrize("phase", list(np.ndindex(4, 4)), ids=str)
+def test_a_costly_block_finds_a_sharp_match_between_the_lattices_points(phase):
+    reference = np.random.default_rng(0).integers(0, 256, (96, 96), np.uint8)
+    current, (x, y) = reference.copy(), np.add(phase, (60, 8))
+    current[32:52, 32:52] = reference[y : y + 20, x : x + 20]
+    assert bm.estimate(current, reference).costs[2, 2] == 0
 
 
 @pytest.mark.parametrize("bits", [8, 16])
@@ -127,7 +187,7 @@ def test_a_costly_block_ends_best_in_its_row_and_column(seed):
     reference = rng.integers(0, 256, (64, 80), np.uint8)
     current = reference.copy()
     current[16:32, 32:48] = rng.integers(0, 256, (16, 16))
-    field = bm.estimate(current, reference, radius=12, max_points=1)
+    field = bm.estimate(current, reference, radius=12, max_points=1, stride=1)
     (dx, dy), costs = field.vectors[1, 2].astype(int), []
     for shift in range(-12, 13):
         matches = (naive.window(reference, 32 + x, 16 + y, 16, 16) for x, y in ((shift, dy), (dx, shift)))
@@ -138,7 +198,9 @@ def test_a_costly_block_ends_best_in_its_row_and_column(seed):
 def test_each_frame_is_projected_once(monkeypatch):
     from blockmatch.search.methods import srs
 
+    frames = np.random.default_rng(0).integers(0, 256, (6, 32, 32), np.uint8)
+    next(bm.predict(frames, refs=4))  # the first search of all is done twice
     projected, original = [], srs.project_groups
     monkeypatch.setattr(srs, "project_groups", lambda *args: (projected.extend(args[-1]), original(*args)))
-    list(bm.predict(np.random.default_rng(0).integers(0, 256, (6, 32, 32), np.uint8), refs=4))
+    list(bm.predict(frames, refs=4))
     assert len(projected) == 5  # one group a frame; the last frame is nobody's reference
