@@ -24,6 +24,7 @@ from .motion.estimation import ssim as ssim
 from .motion.estimation import train as train
 from .motion.warping import warp as warp
 from .render.denoising import denoise as denoise
+from .render.interpolate import interpolate as interpolate
 from .render.video import Video as Video
 from .report.residual import ResidualCoder as ResidualCoder
 from .report.sweep import sweep as sweep

@@ -15,6 +15,7 @@ from blockmatch.version import __version__
 from .ann import ann
 from .denoise import denoise
 from .export import export
+from .interpolate import interpolate
 from .overlay import overlay
 from .predict import predict
 from .sweep import spell_out_switches, sweep
@@ -39,7 +40,7 @@ class _Group(TyperGroup, _Command):
 
 
 app = typer.Typer(cls=_Group, add_completion=False, pretty_exceptions_enable=False)
-for command in (predict, overlay, export, denoise, sweep, ann):
+for command in (predict, overlay, export, interpolate, denoise, sweep, ann):
     app.command(cls=_Command)(command)
 
 

@@ -145,4 +145,5 @@ def _print_results(result: "SweepResult") -> None:
         say("")
         say(f"{advice.heading}: {advice.outcome.entry.label}")
         say(f"  {advice.verdict}")
+        say(f"  {advice.what_ran}")
         say(f"  {advice.command}")

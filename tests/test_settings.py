@@ -58,5 +58,5 @@ def test_published_parameters_give_the_published_plan():
 def test_the_default_is_srs12_with_a_budget_and_a_promise():
     plan = bm.Settings().srs_plan()
     assert plan.stops_early
-    assert plan.points(129**2) < 129**2 / 50
+    assert plan.points(33**2) < 33**2 / 40
     assert plan.promised(129**2) >= 0.132

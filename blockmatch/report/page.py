@@ -7,12 +7,10 @@ from urllib.parse import quote
 
 from blockmatch.report.figures import Figures
 from blockmatch.report.table import Table
-from blockmatch.report.wording import advice_of, shared_settings, shown, subject_of
-from blockmatch.settings import SETTING_NAMES
+from blockmatch.report.wording import advice_of, shared_settings, shown, subject_of, what_ran
 from blockmatch.sweeping.close_up import FURTHEST, LOWEST
 from blockmatch.sweeping.effects import effects
 from blockmatch.sweeping.findings import Findings, speedup
-from blockmatch.sweeping.grid import spell
 from blockmatch.sweeping.machine import describe_versions
 from blockmatch.sweeping.results import ClipResults, Entry
 
@@ -71,10 +69,10 @@ def render_page(
     environment = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"shown": _shown, "spelt": spell, "quoted": _quoted}
+    environment.filters |= {"shown": _shown, "quoted": _quoted}
     environment.globals |= {
         "figures": Figures(entries), "speedup": speedup, "meanings": _MEANINGS,
-        "setting_names": SETTING_NAMES, "worst_reasons": (LOWEST, FURTHEST),
+        "what_ran": what_ran, "worst_reasons": (LOWEST, FURTHEST),
     }  # fmt: skip
     groups = [*([clips] if len(clips) > 1 else []), *([clip] for clip in clips)]
     views = [View(findings) for group in groups if (findings := Findings(entries, group)).outcomes]

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from blockmatch.search.presets import describe, label
 from blockmatch.settings import Settings
 from blockmatch.sweeping.findings import TOLERANCES, Findings, Outcome, Pick
 from blockmatch.sweeping.grid import spell
@@ -14,6 +15,7 @@ class Advice(NamedTuple):
     outcome: Outcome
     heading: str
     verdict: str
+    what_ran: str
     command: str
 
 
@@ -49,6 +51,16 @@ def shared_settings(findings: Findings) -> str:
     return ", ".join(shared)
 
 
+def what_ran(findings: Findings, outcome: Outcome) -> str:
+    settings, row = outcome.entry.settings, outcome.row
+    words = [label(settings), describe(settings, (row["narrowest_radius"], row["widest_radius"]))]
+    if settings.is_srs:
+        in_effect = findings.clips[0].rows[settings]
+        known = (name for name in ("c", "c_prime", "dims", "stride") if in_effect[name] is not None)
+        words.append(", ".join(f"{name} {spell(in_effect[name])}" for name in known))
+    return "; ".join(words) + "."
+
+
 def advice_of(findings: Findings) -> list[Advice]:
     """The overall answer comes first."""
     return [
@@ -56,6 +68,7 @@ def advice_of(findings: Findings) -> list[Advice]:
             pick.outcome,
             _heading(findings, pick),
             _verdict(findings, pick),
+            what_ran(findings, pick.outcome),
             findings.clips[0].command(pick.outcome.entry.trial),
         )
         for pick in findings.picks

@@ -1,6 +1,5 @@
 """What a search method is handed: one frame, one reference, and the means to share out and count its work."""
 
-import copy
 import operator
 import threading
 from collections.abc import Callable, Sequence
@@ -49,6 +48,13 @@ class Context(NamedTuple):
     cancelled: threading.Event | None = None
 
 
+class Start(NamedTuple):
+    """The predictive matches that choosing the radius left. They count only for a method that uses them."""
+
+    matches: np.ndarray
+    comparisons: int
+
+
 class Job:
     """A method's `search(job)` returns int64 matches (rows, cols, 3) of dx, dy and cost, in whole pixels.
 
@@ -64,16 +70,20 @@ class Job:
         self.context, self.work, self.cost = context, work, COSTS[settings.cost]
         self.bounds = np.full(grid.shape, NO_COST) if bounds is None else bounds
         self.radius = settings.reach(*grid.frame_shape)
-        self.start: np.ndarray | None = None  # predictive matches within the radius, if they are known
+        self.start: Start | None = None
         self.masked: np.ndarray | None = None  # the blocks whose bound is negative because of a mask
         (low, high), (other_low, other_high) = current.extremes(), reference.extremes()
         self.low, self.high = min(low, other_low), max(high, other_high)
         self._pairs: dict[int, Pair] = {}
 
-    def with_bounds(self, bounds: np.ndarray | None) -> "Job":
-        job = copy.copy(self)
-        job.bounds, job.start = np.full(self.grid.shape, NO_COST) if bounds is None else bounds, None
+    def but(self, **changes: Any) -> "Job":
+        """A copy with other attributes, and with no start unless one is given."""
+        job = object.__new__(Job)
+        job.__dict__ = self.__dict__ | {"start": None} | changes
         return job
+
+    def with_bounds(self, bounds: np.ndarray) -> "Job":
+        return self.but(bounds=bounds)
 
     def with_frames(self, current: PreparedFrame, reference: PreparedFrame) -> "Job":
         job = Job(current, reference, self.settings, self.grid, self.context, self.work, self.bounds)
@@ -82,6 +92,8 @@ class Job:
 
     def without_pedestal(self) -> "Job":
         """The same whole-pixel costs, from samples that start near 0 and so survive narrowing to bytes."""
+        if self.high < 256:
+            return self
         pedestal = self.low - self.low % (1 << max(0, (self.high - self.low).bit_length() - 2))
         if max(8, (self.high - pedestal).bit_length()) >= self.high.bit_length():
             return self
@@ -92,9 +104,7 @@ class Job:
         return self.with_frames(lowered(self.current), lowered(self.reference))
 
     def with_radius(self, radius: int) -> "Job":
-        job = copy.copy(self)
-        job.radius, job._pairs = radius, {}
-        return job
+        return self.but(radius=radius, _pairs={})
 
     @property
     def candidates(self) -> int:

@@ -21,6 +21,8 @@ _MENTIONED = (
     "mix",
     "shortlist",
     "seed",
+    "any_exposure",
+    "deform",
 )
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from blockmatch.kernels.block.window import COST, DX, DY
-from blockmatch.search.job import Job
+from blockmatch.kernels.block.window import COST, DX, DY, NO_COST
+from blockmatch.search.job import Job, Start, Work
 from blockmatch.search.methods import predictive
 from blockmatch.settings import USUAL_RADIUS
 
@@ -19,7 +19,7 @@ def in_shared_window(job: Job) -> Job:
 
     The radius depends on the pair alone, so a method and its baseline get the same.
     """
-    scout = job.with_bounds(None)
+    scout = job.but(bounds=np.full(job.bounds.shape, NO_COST), work=Work())
     unlimited = predictive.search(scout)
     scout, start = scout.with_radius(min(USUAL_RADIUS, job.radius)), unlimited.copy()
     if predictive.confine(scout, start):
@@ -27,8 +27,7 @@ def in_shared_window(job: Job) -> Job:
         if losses.sum() > _NEGLIGIBLE * total and not _is_chance(job, unlimited):
             scout = scout.with_radius(min(_radius_needed(unlimited, losses, _NEGLIGIBLE * total), job.radius))
             predictive.confine(scout, start := unlimited)
-    scout.bounds, scout.start = job.bounds, start
-    return scout
+    return scout.but(bounds=job.bounds, work=job.work, start=Start(start, scout.work.comparisons))
 
 
 def _radius_needed(matches: np.ndarray, losses: np.ndarray, allowed: float) -> int:

@@ -68,7 +68,7 @@ class Search:
         ]
 
     def _step(self, task: Task, number: int, cancelled: threading.Event | None) -> Step:
-        """A process's first search pays for imports, tables and fresh memory, so a short one is done again."""
+        """A process's first search pays for imports, tables and fresh memory, so a short one is repeated."""
         settings, frame = self.compared[number], task.current.frame
         if (key := (settings, frame.luma.shape, frame.bit_depth)) not in _warmed_up and not isinstance(
             settings.method, OwnMethod

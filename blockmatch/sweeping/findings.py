@@ -65,6 +65,7 @@ class Findings:
                 row[name] = -10 * math.log10(error) if error else math.inf
             row["gap"] = gap_in_db(row["psnr"], row["baseline_psnr"])
         row |= {name: max(known(name, self.clips), default=None) for name in ("worst_ratio", "widest_radius")}
+        row["narrowest_radius"] = min(known("narrowest_radius", self.clips), default=None)
         return row | {"baseline": self.clips[0].rows[entry.settings]["baseline"]}
 
     def _loss(self, outcome: Outcome, best: Outcome) -> float:

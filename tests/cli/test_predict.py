@@ -29,10 +29,26 @@ def summary_of(capsys, *arguments):
 
 def test_the_table(clip, capsys):
     assert main(["predict", clip]) == 0
-    title, _, *rows, guarantee = capsys.readouterr().out.splitlines()
+    title, parameters, _, *rows, measured, guarantee = capsys.readouterr().out.splitlines()
     assert title.startswith(f"{clip}: 100x72")
     assert [row.split()[0] for row in rows] == ["srs12", "exact", "no"]
-    assert "probability" in guarantee
+    assert "radius auto (64 used)" in title
+    assert parameters.startswith("srs12 assisted: c 4, c' 1") and parameters.endswith("stride 4")
+    assert "of blocks got the optimum" in measured
+    assert "multiples of 4 with probability" in guarantee
+
+
+@pytest.mark.parametrize(
+    ("options", "label"),
+    [
+        ("--preset published", "srs12 as published"),
+        ("--no-assist", "srs12 unassisted"),
+        ("--subpel 2 --overlap 4", "srs12 assisted, half pixels, overlap 4"),
+        ("--preset best", "predictive (preset best), quarter pixels, overlap 4"),
+    ],
+)
+def test_the_row_says_what_ran(clip, capsys, options, label):
+    assert summary_of(capsys, clip, *options.split())["results"][0]["label"] == label
 
 
 def test_json(clip, capsys):
@@ -148,7 +164,19 @@ def test_ctrl_c_prints_the_summary_so_far_and_leaves_no_file(tmp_path):
 def test_indexes_that_cannot_fit_under_a_memory_cap_are_refused(tmp_path):
     np.save(tmp_path / "4k.npy", np.zeros((2, 2160, 3840), np.uint8))
     script = 'ulimit -v 4000000; exec "$@"'
-    arguments = [*COMMAND, "predict", tmp_path / "4k.npy", "--refs", "16", "--dims", "40", "--threads", "1"]
+    arguments = [
+        *COMMAND,
+        "predict",
+        tmp_path / "4k.npy",
+        "--refs",
+        "16",
+        "--dims",
+        "40",
+        "--stride",
+        "1",
+        "--threads",
+        "1",
+    ]
     result = subprocess.run(["bash", "-c", script, "-", *arguments], capture_output=True, text=True)
     assert result.returncode == 1
     assert "GB of memory" in result.stderr

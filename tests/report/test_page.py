@@ -215,7 +215,8 @@ def test_single_run(visit, tmp_path, capsys, methods):
     assert lead.bounding_box()["y"] + lead.bounding_box()["height"] < 720
     for words in (f"{result['psnr']:.2f} dB", f"{result['ms_per_frame']:.2f} ms", "block 16", "radius 8"):
         assert words in lead.inner_text()
-    assert ("Gap to exact" in lead.inner_text()) == (methods[0] == "srs12")
+    for words in ("Gap to exact", "srs12 assisted", "c_prime 1"):
+        assert (words in lead.inner_text()) == (methods[0] == "srs12")
     assert "--radius 8 --frames 0:4" in lead.locator("code").text_content()
     assert shown(page, ".runs tbody tr").count() == len(set(methods))
     assert shown(page, ".pictures").first.locator("img").count() == 1 + 2 * len(set(methods))

@@ -25,9 +25,9 @@ def test_markdown_keeps_text_as_text(table):
     assert {child.type for children in parts for child in children} == {"text"}
     caption, *cells = (children[0].content for children in parts)
     assert NAME.replace("\n", "?") in caption
-    rows = [cells[start : start + 7] for start in range(0, len(cells), 7)]
+    rows = [cells[start : start + 8] for start in range(0, len(cells), 8)]
     assert rows[0][:6] == ["Setting", "PSNR dB", "ms per frame", "Loss dB", "Gap dB", "Baseline"]
-    assert rows[3] == [f"{METHOD} block=16", "30.50", "1.00", "inf", "-0.50", "exact block=16", "1.0"]
+    assert rows[3] == [f"{METHOD} block=16", "30.50", "1.00", "inf", "-0.50", "exact block=16", "1.0", "8"]
 
 
 def test_latex_is_escaped(table):

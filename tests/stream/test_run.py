@@ -124,13 +124,13 @@ def test_an_endless_source_is_read_only_a_little_ahead():
 
 def test_short_memory_lowers_the_frames_in_flight_and_then_refuses(monkeypatch):
     monkeypatch.setattr("blockmatch.util.memory.available_bytes", lambda: 10**9)
-    assert 1 <= capacity.frames_at_once([bm.Settings()], (2160, 3840), 8, 1, 64) < 8
+    assert 1 <= capacity.frames_at_once([bm.Settings(stride=1)], (2160, 3840), 8, 1, 64) < 8
     with pytest.raises(bm.LimitError, match=r"need 2\.\d+ GB"):
         capacity.frames_at_once(
             [bm.PRESETS["fast"]], (4320, 7680), 8, 1, 1, Extras(foreground=True).bytes_per_pixel
         )
     with pytest.raises(bm.LimitError, match=r"need \d\.\d+ GB"):
-        bm.estimate(np.zeros((2160, 3840), np.uint8), [np.zeros((2160, 3840), np.uint8)] * 16)
+        bm.estimate(np.zeros((2160, 3840), np.uint8), [np.zeros((2160, 3840), np.uint8)] * 16, stride=1)
 
 
 def test_the_two_averages():

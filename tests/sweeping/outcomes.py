@@ -18,5 +18,6 @@ def findings_of(clips, **axes):
             (psnr, time), (exact, _) = figures(entry.label), figures(labels[entry.baseline])
             row = {"psnr": psnr, "ms_per_frame": time, "gap": 0 if psnr == exact else exact - psnr}
             row |= {"baseline": labels[entry.baseline], "baseline_psnr": exact, "comparisons_per_block": 1}
+            row |= {"narrowest_radius": 8, "widest_radius": 8}
             clip.rows[entry.settings] = defaultdict(lambda: None, row)
     return Findings(entries, results)

@@ -109,7 +109,7 @@ def _best_position(
 
 @inlined
 def _corner(window: Window, side: int) -> tuple[int, int]:
-    """Of the square of `side` pixels around the block, kept inside the frame and on the cells of its level."""
+    """Of the square of `side` pixels around the block, inside the frame and on the cells of its level."""
     pair, inset, cell = window.pair, (window.variant.size - side) // 2, side // SHRINK
     x, y = max(0, min(window.x + inset, pair.width - side)), max(0, min(window.y + inset, pair.height - side))
     return x & -cell, y & -cell
@@ -119,7 +119,7 @@ def _corner(window: Window, side: int) -> tuple[int, int]:
 def coarse_vector(
     window: Window, levels: np.ndarray, shift: int, dx: int, dy: int, reach: int
 ) -> tuple[int, int]:
-    """The block's best vector within `reach` pixels of (dx, dy), in a frame of COARSE_BLOCK or more."""
+    """The best vector within `reach` pixels of (dx, dy), in a frame of COARSE_BLOCK or more."""
     pair, (x, y) = window.pair, _corner(window, COARSE_BLOCK)
     dx, dy = max(window.left, min(dx, window.right)), max(window.top, min(dy, window.bottom))
     left, right = -(-max(window.left, dx - reach) // SHRINK), min(window.right, dx + reach) // SHRINK

@@ -71,7 +71,7 @@ def _jump(walker: Walker, coarse: np.ndarray, shift: int, dx: int, dy: int, reac
 
 @inlined
 def _is_distinct(window: Window, match: Match) -> bool:
-    """Whether a match is far better than those around it. A whole frame holds many that are good by chance."""
+    """Whether a match is far better than those around it. A whole frame holds many chance matches."""
     across, down = -_BESIDE if match.dx > 0 else _BESIDE, -_BESIDE if match.dy > 0 else _BESIDE
     for dx, dy in ((match.dx + across, match.dy), (match.dx, match.dy + down)):
         if in_window(window, dx, dy) and cost_at(window, dx, dy) <= _DISTINCT * match.cost:

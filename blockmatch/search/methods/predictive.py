@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+from blockmatch.kernels.block.window import Pair
+from blockmatch.kernels.core.variant import Variant
 from blockmatch.kernels.search.lines import scan_lines
 from blockmatch.kernels.search.predictive import Effort, first_pass, revisit
 from blockmatch.search.job import Job
@@ -20,41 +22,44 @@ _LINES_ABOVE = 12.0
 
 def search(job: Job) -> np.ndarray:
     if job.start is not None:
-        return job.start.copy()
+        job.work.comparisons += job.start.comparisons
+        return job.start.matches.copy()
     if job.cost.is_normalised:
         return pyramid.search(job)
-    job = job.without_pedestal()
-    matches = job.zero_matches()
-    arguments = (job.variant(), job.pair(), job.bounds, matches, *_coarse_level(job), EFFORT)
-    comparisons, (more, reached) = first_pass(*arguments), revisit(*arguments, -1)
+    arguments = _arguments(job, matches := job.zero_matches())
+    comparisons, (more, reached) = first_pass(*arguments, EFFORT), revisit(*arguments, EFFORT, -1)
     job.work.comparisons += comparisons + more
     for way in (1, -1, 1, -1):
         if reached < _FAR_SHARE * job.bounds.size:
             break
-        more, reached = revisit(*arguments[:-1], _SPREAD, way)
+        more, reached = revisit(*arguments, _SPREAD, way)
         job.work.comparisons += more
     return matches
 
 
-def confine(job: Job, matches: np.ndarray) -> int:
-    """Bring vectors that lie beyond the job's radius within it. Returns the comparisons: 0 if none does."""
-    return revisit(job.variant(), job.pair(), job.bounds, matches, *_coarse_level(job), _CONFINE, 1)[0]
+def confine(job: Job, matches: np.ndarray) -> bool:
+    """Bring the vectors that lie beyond the job's radius within it, and say whether any did."""
+    comparisons, _ = revisit(*_arguments(job, matches), _CONFINE, 1)
+    job.work.comparisons += comparisons
+    return comparisons > 0
 
 
 def pass_on(job: Job, matches: np.ndarray) -> None:
     """Let costly blocks descend from their neighbours' vectors."""
-    job.work.comparisons += revisit(
-        job.variant(), job.pair(), job.bounds, matches, *_coarse_level(job), _PASS_ON, -1
-    )[0]
+    job.work.comparisons += revisit(*_arguments(job, matches), _PASS_ON, -1)[0]
 
 
 def polish(job: Job, matches: np.ndarray) -> None:
     """The same both ways, and the costliest blocks look further."""
-    job = job.without_pedestal()
-    arguments = (job.variant(), job.pair(), job.bounds, matches, *_coarse_level(job), _POLISH)
-    job.work.comparisons += revisit(*arguments, 1)[0] + revisit(*arguments, -1)[0]
+    arguments = _arguments(job, matches)
+    job.work.comparisons += revisit(*arguments, _POLISH, 1)[0] + revisit(*arguments, _POLISH, -1)[0]
     job.work.comparisons += scan_lines(*arguments[:4], _LINES_ABOVE)
 
 
-def _coarse_level(job: Job) -> tuple[np.ndarray, int]:
-    return job.reference.coarse(job.extra_bits), job.extra_bits
+def _arguments(
+    job: Job, matches: np.ndarray
+) -> tuple[Variant, Pair, np.ndarray, np.ndarray, np.ndarray, int]:
+    """Those that every pass begins with."""
+    job = job.without_pedestal()
+    shift = job.extra_bits
+    return job.variant(), job.pair(), job.bounds, matches, job.reference.coarse(shift), shift

@@ -204,7 +204,10 @@ def scan_on_lattice(job: Job, matches: np.ndarray, rule: Rule, projector: Projec
         index = _index_of(job, projector, is_worth_regrouping(job, matches), None)
         arguments = strided(job, stride), job.pair(), index.projection, index.boxes, rule
         mean = total / job.bounds.size
-        per_phase = min(_MEANS_PER_PHASE * mean, _UNITS_PER_PHASE * job.unit_cost())
+        per_phase = min(
+            _MEANS_PER_PHASE * mean,
+            _UNITS_PER_PHASE * job.cost.of_level(1 << job.without_pedestal().extra_bits, job.grid.block),
+        )
         effort = _phases(stride), job.settings.settled_share * mean, per_phase
         _scan_in_parts(
             job,
