@@ -14,7 +14,7 @@ from blockmatch.kernels.core.floats import (
     magnitude,
     mul_add,
 )
-from blockmatch.kernels.core.simd import I32, Code, Memory, Value, Variable, join
+from blockmatch.kernels.core.simd import F32, I32, Code, Memory, Value, Variable, join
 
 STRETCH = 0.2
 Rows = list[list[Value]]
@@ -74,6 +74,18 @@ def lined_up(places: Places) -> Places:
     )
 
 
+def _transposed(runs: list[Value]) -> list[Value]:
+    """Each lane's run of samples, as a span of floats for each place in the run."""
+    taps = runs[0].lanes
+    if runs[0].element == F32:
+        return [join(runs).pick(range(tap, taps * LANES, taps)) for tap in range(taps)]
+    # Whole words move between lanes, and shifts then part them, which is far quicker than moving bytes.
+    bits, words = runs[0].element.width, join([run.view(I32) for run in runs])
+    count = words.lanes // LANES
+    parts = [words.pick(range(word, words.lanes, count)) for word in range(count)]
+    return [((part >> shift) & (1 << bits) - 1).to(F32) for part in parts for shift in range(0, 32, bits)]
+
+
 def _filtered(plane: Memory, places: Places, taps: int, combine: Callable[[Rows], Value]) -> Value:
     """Combine the square of `taps` samples a side around each place."""
     code, _, starts, pitch = places[:4]
@@ -89,9 +101,8 @@ def _filtered(plane: Memory, places: Places, taps: int, combine: Callable[[Rows]
             ]
             result.value = combine([list(map(as_floats, row)) for row in rows])
         with scattered:
-            runs = [join([plane.load(address + offset, taps) for address in addresses]) for offset in offsets]
-            rows = [[run.pick(range(tap, run.lanes, taps)) for tap in range(taps)] for run in runs]
-            result.value = combine([list(map(as_floats, row)) for row in rows])
+            runs = [[plane.load(address + offset, taps) for address in addresses] for offset in offsets]
+            result.value = combine(list(map(_transposed, runs)))
     return result.value
 
 
