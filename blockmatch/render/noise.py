@@ -26,6 +26,7 @@ _FEWEST_BLOCKS = 16  # in a bin that counts
 _QUIET_SHARE = 0.25
 _NEGLIGIBLE = 1e-4  # of the highest variance
 _LEAST_SAY = 0.01  # which lets the flat areas of a drawing outvote its moving edges
+_MOST_OVERSHOOT = 1.5  # of the fit, over what any band measured
 _SURE = 0.5
 _HEADROOM = 1.05  # of an unsure variance over the typical one
 
@@ -75,7 +76,8 @@ def estimate_noise(
     levels, counts, means = _quiet_blocks(energies, brightness[ys // CELL + 1, xs // CELL + 1])
     own, change = means[:, 0], means[:, 1]
     if motion is None:  # with only one picture to go by, take the noise to be white
-        change[:] = own.min(axis=1, keepdims=True)
+        lowest, second = np.sort(own).T[:2, :, None]
+        own, change = np.maximum(own, second), lowest  # the lowest band cannot vouch for itself
     variances, shares = _fitted(own, np.minimum(own, change), counts)
     return Noise(levels, variances, shares, float((variances * counts).sum() / counts.sum()))
 
@@ -103,6 +105,7 @@ def _fitted(own: np.ndarray, noise: np.ndarray, counts: np.ndarray) -> tuple[np.
     for _ in range(2):
         variances = (weights * (logs - shares)).sum(1) / weights.sum(1)
         shares = (weights * (logs - variances[:, None])).sum(0) / weights.sum(0)
+    variances = np.minimum(variances, (logs - shares).min(1) + np.log(_MOST_OVERSHOOT))
     # A bin with nothing but detail in it must not read much higher than the others.
     sureness = purity.sum(1)
     say = (sureness + _LEAST_SAY) * counts

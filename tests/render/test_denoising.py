@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 import tifffile
+from blockmatch_cli.main import main
 from scipy import ndimage
 
 import blockmatch as bm
-from blockmatch.render.denoising import denoise
 from tests.clips import moving_texture, texture, write_clip
 
 CLEAN = moving_texture(9, 96, 128)
@@ -15,7 +15,7 @@ def noisy(clean, sigma, seed=0, peak=255):
 
 
 def denoised(source, *arguments, **options):
-    return np.stack(list(denoise(source, *arguments, **options)))
+    return np.stack(list(bm.denoise(source, *arguments, **options)))
 
 
 def error(made, clean):
@@ -23,7 +23,7 @@ def error(made, clean):
 
 
 def estimated(source, **options):
-    list(video := denoise(source, **options))
+    list(video := bm.denoise(source, **options))
     (line,) = video.summary
     return float(line.split()[3])
 
@@ -99,7 +99,7 @@ def test_colour_at_any_depth(tmp_path, pixel_format, down, across):
     clean = luma, luma[:, ::down, ::across], 255 * scale - luma[:, ::down, ::across]
     planes = [noisy(plane, 8 * scale, seed, 256 * scale - 1) for seed, plane in enumerate(clean)]
     path = write_clip(tmp_path / "a.nut", list(zip(*planes, strict=True)), pixel_format=pixel_format)
-    made = zip(*(frame.planes() for frame in denoise(path).frames()), strict=True)
+    made = zip(*(frame.planes() for frame in bm.denoise(path).frames()), strict=True)
     for result, plane in zip(made, clean, strict=True):
         assert error(np.stack(result), plane) < 4.5 * scale
 
@@ -154,5 +154,19 @@ def test_threads_change_nothing():
 @pytest.mark.parametrize("sigma", [-1, float("nan"), float("inf"), 256, "10", True])
 def test_an_impossible_sigma_is_refused(sigma, tmp_path):
     with pytest.raises(bm.SettingsError, match="sigma must be"):
-        denoise(CLEAN, sigma).save(tmp_path / "a.mkv")
+        bm.denoise(CLEAN, sigma).save(tmp_path / "a.mkv")
     assert not list(tmp_path.iterdir())
+
+
+def test_the_command(tmp_path, capsys):
+    np.save(source := tmp_path / "in.npy", noisy(CLEAN, 10))
+    for sigma, options in ((None, []), (7, ["--sigma", "7", "--overwrite"])):
+        assert main(["denoise", str(source), "-o", str(tmp_path / "out.npy"), *options]) == 0
+        assert ("Estimated noise: sigma" in capsys.readouterr().out) == (sigma is None)
+        assert np.array_equal(np.load(tmp_path / "out.npy"), denoised(source, sigma))
+
+
+def test_a_lone_page_of_print_is_not_noise():
+    page = np.full((128, 160), 240, np.uint8)
+    page[16:64, 16:144] = np.kron(np.random.default_rng(0).integers(0, 2, (24, 64)) * 240, np.ones((2, 2)))
+    assert error(denoised([page]), page) < 1
