@@ -100,6 +100,8 @@ class Clock:
                 self._origin = stamp - ticks
             if stamp - self._origin > self._previous:
                 ticks = stamp - self._origin
-        duration = decoded.duration if decoded.duration > 0 else self._usual_duration
+        # For a bare stream that states no rate, FFmpeg gives up guessing after 50 packets and says one tick.
+        shortest = 0 if self.has_timestamps else self._usual_duration / 4
+        duration = decoded.duration if decoded.duration > shortest else self._usual_duration
         self._previous, self._expected = ticks, ticks + duration
         return ticks * self._numerator / self._denominator, duration * self._numerator / self._denominator
