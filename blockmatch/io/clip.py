@@ -2,9 +2,10 @@
 
 import os
 import re
+import reprlib
 import threading
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
 from functools import partial
@@ -23,12 +24,12 @@ from blockmatch.io.read.formats import open_file, selected_frames
 from blockmatch.io.read.levels import Levels, scan_range
 from blockmatch.io.read.reader import NO_END, Reader, cause_of
 from blockmatch.io.read.sequence import SequenceReader
-from blockmatch.io.view import Crop, Mask, Viewer, mask_path
+from blockmatch.io.view import VIEWING, Crop, Mask, Viewer, mask_path
 from blockmatch.util.luma import check_bit_depth, check_frame_size
 from blockmatch.util.mapping import SampleMapping
 
 Source = str | os.PathLike[str] | np.ndarray | Iterable[Any]
-FrameRange = slice | tuple[int, int | None] | range | str
+FrameRange = slice | tuple[int, int | None] | range | list[int] | np.ndarray | str
 
 
 class Reading(TypedDict, total=False):
@@ -69,7 +70,7 @@ class Clip:
         self.paths = tuple(paths)
         self.rate: Fraction = reader.rate / viewer.every
         self.every = reader.every = viewer.every
-        self.recording = reader.recording
+        self.recording, self.can_jump = reader.recording, reader.can_jump
         self.mask = viewer.mask  # as it was given
         self.frame_count = reader.frame_count and len(reader.wanted(start, min(reader.frame_count, stop)))
         self.problems: list[str] = []  # what truncation or damage has cost so far
@@ -84,7 +85,7 @@ class Clip:
         with _errors_naming(name, bool(paths)):
             stored = selected_frames(reader, selection, start, stop)
         self._frames: Iterator[Frame] = (
-            viewer.apply(levels.frame_of(each)) for each in stored if viewer.takes(each)
+            viewer.apply(levels.frame_of(each)) for each in stored if reader.wants(each.index)
         )
         self._ahead: list[Frame] = []
         # Reading ahead makes an unusable input, or a range past the end, fail before any work starts.
@@ -176,7 +177,8 @@ def open_clip(
     Args:
         source: A path ("-" for Y4M on standard input), a list of image paths, a (T, H, W[, 3]) array,
             or anything else with such a shape and slicing, or an iterable of arrays or of `Frame`s.
-        frames: The frames A to B-1, as "A:B", (A, B), a slice or a range.
+        frames: The frames A to B-1, as "A:B", (A, B), a slice or a range. Or single frames, as a list
+            or as "3,8,20".
         stream: Which video stream, counted from 0. FFmpeg's best by default.
         size: Width and height of raw video, as a pair or as "WxH".
         pixel_format: FFmpeg's name for the layout of raw video; yuv420p by default.
@@ -192,7 +194,8 @@ def open_clip(
         threads: Decoder threads. The default fits the machine.
         keeps_all: Give frames what it takes to write them out again: `extras`, `form` and `stored`.
     """
-    start, stop = parse_frames(frames)
+    chosen = chosen_frames(frames)
+    start, stop = (chosen[0], chosen[-1] + 1) if chosen else parse_frames(frames)
     check_bit_depth(bit_depth)
     selection = _parse_selection(channel, series, plane)._replace(keeps_all=keeps_all)
     check_whole("stream", stream, 0)
@@ -230,6 +233,7 @@ def open_clip(
         name = str(paths[0])
     with _errors_naming(name, from_files):
         reader = open_reader()
+    reader.chosen = chosen
     files = list(dict.fromkeys([*paths, *reader.other_files])) if reader.other_files else paths
     can_reopen = (
         all(each.is_file() for each in paths)
@@ -249,16 +253,41 @@ def open_clip(
     return clip
 
 
+def chosen_frames(frames: FrameRange | None) -> list[int] | None:
+    """The numbers in a list of single frames, in order. None for a range."""
+    numbers: Any = frames.tolist() if isinstance(frames, np.ndarray) else frames
+    if isinstance(frames, str) and re.fullmatch(r"(\s*[0-9]{1,18}\s*,)+\s*[0-9]{0,18}\s*", frames):
+        numbers = [int(each) for each in frames.split(",") if each.strip()]
+    if not isinstance(numbers, list | set):
+        return None
+    if not numbers or not all(is_whole(each, 0, NO_END - 1) for each in numbers):
+        raise SettingsError(f"a list of frames must hold whole numbers from 0, not {reprlib.repr(numbers)}")
+    return sorted(set(map(int, numbers)))
+
+
+def check_reading(reading: Mapping[str, Any]) -> None:
+    """Refuse options that could suit no clip, for a job that takes a range and opens its clips later."""
+    if unknown := reading.keys() - Reading.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    parse_frames(reading.get("frames"))
+    check_bit_depth(reading.get("bit_depth"))
+    check_whole("stream", reading.get("stream"), 0)
+    _parse_selection(*map(reading.get, ("channel", "series", "plane")))
+    Viewer(*map(reading.get, VIEWING))
+
+
 def parse_frames(frames: FrameRange | None) -> tuple[int, int]:
     """Return a range's first frame and the one after its last, which is `NO_END` if it is open."""
     ends: Sequence[Any] = ()
+    if chosen_frames(frames):
+        raise SettingsError("this job takes a range of frames, A:B, and not a list")
     if frames is None:
         ends = (None, None)
     elif isinstance(frames, str) and (match := re.fullmatch(r"\s*(\d{0,18}):(\d{0,18})\s*", frames)):
         ends = [int(end) if end else None for end in match.groups()]
     elif isinstance(frames, slice | range) and frames.step in (None, 1):
         ends = (frames.start, frames.stop)
-    elif isinstance(frames, tuple | list):
+    elif isinstance(frames, tuple):
         ends = frames
     if len(ends) != 2 or not all(end is None or is_whole(end, 0) for end in ends):
         raise SettingsError(f"frames must be A:B, counted from 0 and without a step, not {frames!r}")

@@ -22,6 +22,8 @@ from blockmatch.io.read.reader import cause_of
 from blockmatch.util.luma import as_luma
 from blockmatch.util.masks import as_mask, both
 
+VIEWING = ("crop", "resize", "every", "mask")  # the options of a `Viewer`
+
 Crop = tuple[int, int, int, int] | str
 Mask = ArrayLike | str | os.PathLike[str]
 
@@ -35,9 +37,6 @@ class Viewer:
         self._crop, self._resize, self.every = parse_crop(crop), resize, int(every or 1)
         self.mask = None if mask is None else read_mask(mask)
         self._views: dict[tuple[int, ...], View] = {}
-
-    def takes(self, frame: Frame | StoredFrame) -> bool:
-        return frame.index % self.every == 0
 
     def apply(self, frame: Frame) -> Frame:
         if self._crop is None and self._resize is None and self.every == 1 and self.mask is None:

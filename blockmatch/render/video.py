@@ -13,9 +13,9 @@ import numpy as np
 
 from blockmatch.checks import check_whole
 from blockmatch.errors import InputError, SettingsError
-from blockmatch.io.clip import Reading, Source, parse_frames
+from blockmatch.io.clip import Reading, Source, check_reading, parse_frames
 from blockmatch.io.frame import Frame
-from blockmatch.io.view import Viewer, mask_path
+from blockmatch.io.view import VIEWING, Viewer, mask_path
 from blockmatch.io.write.clip_files import writer_for
 from blockmatch.io.write.clip_writer import Saving
 from blockmatch.io.write.frame_arrays import array_of
@@ -23,8 +23,6 @@ from blockmatch.io.write.safe_write import PathLike
 from blockmatch.render.source import ClipFeed, Feed
 from blockmatch.render.stage import Job, Stage
 from blockmatch.stream.reading import warn_of
-
-_VIEWING = ("crop", "resize", "every", "mask")
 
 
 class Video:
@@ -38,8 +36,7 @@ class Video:
         self, source: "Source | Video", stage: Stage, threads: int | None = None, **reading: Unpack[Reading]
     ) -> None:
         check_whole("threads", threads, 1)
-        if unknown := reading.keys() - Reading.__annotations__.keys():
-            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        check_reading(reading)
         self._stage, self._threads = stage, threads
         self._before = source if isinstance(source, Video) else None
         self._feed: Feed
@@ -127,22 +124,22 @@ class _VideoFeed:
 
     def __init__(self, video: Video, reading: Mapping[str, Any]) -> None:
         for name, value in reading.items():
-            if value is not None and name not in ("frames", *_VIEWING):
+            if value is not None and name not in ("frames", *VIEWING):
                 raise SettingsError(
                     f"{name} applies to the original source, so give it to the first function"
                 )
         self._video, self._reading = video, dict(reading)
-        every, (start, stop) = Viewer(*map(reading.get, _VIEWING)).every, parse_frames(reading.get("frames"))
+        every, (start, stop) = Viewer(*map(reading.get, VIEWING)).every, parse_frames(reading.get("frames"))
         self.name, self.rate, self.can_reopen = video.name, video.rate / every, video._root.can_reopen
         self.frame_count = video.frame_count and len(range(0, min(stop - start, video.frame_count), every))
 
     def frames(self, **changes: Any) -> Generator[Frame, None, None]:
         reading = self._reading | changes
-        viewer, (start, stop) = Viewer(*map(reading.get, _VIEWING)), parse_frames(reading.get("frames"))
+        viewer, (start, stop) = Viewer(*map(reading.get, VIEWING)), parse_frames(reading.get("frames"))
         frame = None
         with contextlib.closing(self._video.frames()) as frames:
             for each in itertools.takewhile(lambda each: each.index < stop, frames):
-                if each.index >= start and viewer.takes(each):
+                if each.index >= start and each.index % viewer.every == 0:
                     yield (frame := viewer.apply(each))
         if frame is None:
             raise InputError(f"{self.name}: has no frame in this range, from {start} on")

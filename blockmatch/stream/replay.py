@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from blockmatch.errors import InputError
-from blockmatch.io.clip import parse_frames
+from blockmatch.io.clip import chosen_frames, parse_frames
 from blockmatch.io.frame import Frame
 from blockmatch.search.field import checked_field
 from blockmatch.settings import Settings
@@ -32,8 +32,9 @@ class Replay:
         used = np.where(
             np.isin(used, (NO_FRAME, NO_FRAME if self._fixed is None else self._fixed)), used[:, :1], used
         )
-        start, stop = parse_frames(reading.get("frames"))
-        rows = np.flatnonzero((indices >= start) & (indices < stop))
+        chosen = chosen_frames(reading.get("frames"))
+        start, stop = (chosen[0], chosen[-1] + 1) if chosen else parse_frames(reading.get("frames"))
+        rows = np.flatnonzero(np.isin(indices, chosen) if chosen else (indices >= start) & (indices < stop))
         if not len(rows):
             raise InputError(
                 f"{saved.path} has vectors for frames {indices[0]} to {indices[-1]}, and none in this range"
@@ -44,7 +45,7 @@ class Replay:
         first, last = int(used[rows].min()), int(used[rows].max())
         if self._fixed is not None and self._fixed in (first - 1, last + 1):
             first, last = min(first, self._fixed), max(last, self._fixed)
-        self._shown = range(max(first, start), min(last + 1, stop))
+        self._shown = set(chosen or ()) or range(max(first, start), min(last + 1, stop))
         given = {name: value for name, value in reading.items() if value is not None}
         self.reading = {**saved.reading, **given, "frames": (first, last + 1)}
 

@@ -1,5 +1,6 @@
 """One pass over a clip, made of the stages beside this file, and `predict`, which is one such pass."""
 
+import bisect
 import contextlib
 import dataclasses
 import functools
@@ -7,20 +8,22 @@ import re
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from typing import Any, Unpack
 
-from blockmatch.errors import InputError
-from blockmatch.io.clip import Source, open_clip, parse_frames
+from blockmatch.checks import check_whole
+from blockmatch.errors import InputError, SettingsError
+from blockmatch.io.clip import Source, chosen_frames, open_clip, parse_frames
 from blockmatch.io.frame import Frame
 from blockmatch.search.field import hand_out
 from blockmatch.settings import Settings, resolve_settings
 from blockmatch.stream.matching import Matcher, Search
 from blockmatch.stream.ranges import OnCluster, Part
 from blockmatch.stream.reading import ClipInfo, Options, Origin, split_options, warn_of
-from blockmatch.stream.references import ReferencePlan
+from blockmatch.stream.references import ReferencePlan, Task
 from blockmatch.stream.step import Step
 from blockmatch.stream.threads import Finish, Result, Threads
 from blockmatch.util.signatures import spelled_out
 
 _SHORTEST_RANGE = 8  # frames, for each reference: those on either side are decoded twice
+_SHORTEST_JUMP = 64  # frames; decoding fewer is quicker than opening the file again
 _RANGE_PIXELS = 2**29  # this bounds the results that a worker holds
 
 
@@ -34,18 +37,37 @@ class Run(contextlib.ExitStack):
             ReferencePlan.of(*matcher.compared),
             {**reading, "threads": matcher.compared[0].threads},
         )
-        self.clip = self.enter_context(open_clip(source, **reading))
+        self._chosen = chosen_frames(reading.get("frames"))
+        self._needed = self._chosen and self._frames_around(self._chosen, reading.get("every"))
+        opening = {**reading, "frames": self._needed} if self._needed else reading
+        self.clip = self.enter_context(open_clip(source, **opening))
         self.origin = Origin(source, self.clip, reading)
         self._warned: set[str] = set()
+        self._earlier_problems: list[str] = []  # from before the clip was opened again
+
+    def _frames_around(self, chosen: list[int], every: int | None) -> list[int]:
+        """The chosen frames and their references."""
+        check_whole("every", every, 1)
+        step = every or 1
+        if stray := [index for index in chosen if index % step]:
+            raise SettingsError(f"frame {stray[0]} is not among those that every={step} reads")
+        if self.matcher.compared[0].long_term:
+            raise SettingsError("long-term references need every earlier frame, so give a range, not a list")
+        offsets = range(-self._plan.before * step, self._plan.after * step + 1, step)
+        return sorted({index + offset for index in chosen for offset in offsets if index + offset >= 0})
 
     @property
     def expected_steps(self) -> int | None:
         """An estimate from the clip's header, for progress bars."""
+        if self._chosen:
+            return len(self._chosen)
         return self.clip.frame_count and max(1, self.clip.frame_count + 1 - self._plan.frames_needed)
 
     @property
     def problems(self) -> list[str]:
-        return [f"{self.clip.name}: {line}" for line in self.info.problems]
+        return [
+            f"{self.clip.name}: {line}" for line in dict.fromkeys(self._earlier_problems + self.info.problems)
+        ]
 
     @property
     def notes(self) -> list[str]:
@@ -56,15 +78,20 @@ class Run(contextlib.ExitStack):
 
         `finish` runs on the workers, so give it any heavy work.
         """
-        tasks = self.matcher.tasks(self.info.counting(self.clip, self.clip), self.origin)
+        if self._chosen and self._needed:
+            chosen, around = set(self._chosen), self.matcher.tasks(self._jumping(self._needed), self.origin)
+            tasks: Iterable[Task] = (task for task in around if task.current.frame.index in chosen)
+        else:
+            tasks = self.matcher.tasks(self.info.counting(self.clip, self.clip), self.origin)
         return self._watched(self.enter_context(Threads(self.matcher)).map(finish, tasks))
 
     def results(self, finish: Finish[Result], client: Any = None) -> Iterator[tuple[int, Result | None]]:
         """Like `frames` with frame numbers, and shared among the workers of any Dask `client`.
 
-        Long-term references need every earlier frame, so such a run stays in this process.
+        Long-term references need every earlier frame, so such a run stays in this process, as does a
+        list of frames.
         """
-        if client is None or self.matcher.compared[0].long_term:
+        if client is None or self._chosen or self.matcher.compared[0].long_term:
             return ((frame.index, result) for frame, result in self.frames(finish))
         return self._watched(self._split(finish, OnCluster(client)))
 
@@ -76,6 +103,23 @@ class Run(contextlib.ExitStack):
                     step.notes = tuple(self.notes)
                     hand_out(step.field, step)
                     yield step
+
+    def _jumping(self, needed: list[int]) -> Iterator[Frame]:
+        """The needed frames. Across a long gap, the clip is opened again at a keyframe."""
+        clip, last = self.clip, -1
+        while True:
+            with clip:
+                for frame in self.info.counting(clip, clip):
+                    yield frame
+                    later = bisect.bisect(needed, last := frame.index)
+                    if clip.can_jump and later < len(needed) and needed[later] - last > _SHORTEST_JUMP:
+                        break
+                else:
+                    break
+            self._earlier_problems += self.info.problems
+            clip = self.enter_context(self.origin.open(frames=needed[later:]))
+        if self._chosen and self._chosen[-1] > last and not self.info.problems:
+            raise InputError(f"{self.clip.name}: ends before frame {self._chosen[-1]}")
 
     def _split(self, finish: Finish[Result], executor: OnCluster) -> Iterator[tuple[int, Result | None]]:
         first, every = parse_frames(self.origin.reading.get("frames"))[0], self.clip.every
@@ -134,7 +178,7 @@ def predict(source: Source, *, model: Any = None, **options: Unpack[Options]) ->
         source: A path, a (T, H, W) or (T, H, W, 3) array, or an iterable of frames.
         model: From `train`, for an index method. By default it is trained on the clip's first frame.
         options: The fields of `Settings`, a `preset`, and the reading options: `frames="10:20"` reads
-            frames 10 to 19.
+            frames 10 to 19, and `frames=[10, 20]` searches just those two, reading their references too.
 
     A damaged file gives the frames that decode, and a `DamageWarning` where the damage is met.
 

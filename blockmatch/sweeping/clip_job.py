@@ -13,12 +13,13 @@ import numpy as np
 from blockmatch.errors import BlockmatchError, InputError
 from blockmatch.io.clip import open_clip, parse_frames
 from blockmatch.io.view import identity_of
+from blockmatch.io.write.journal import code_stamp, files_stamp, key_of
 from blockmatch.methods import OwnMethod
 from blockmatch.settings import Settings
 from blockmatch.stream.reading import ClipInfo, Origin, Segment
 from blockmatch.stream.references import ReferencePlan
 from blockmatch.stream.run import why_no_steps
-from blockmatch.sweeping.journal import Journal, code_stamp, key_of
+from blockmatch.sweeping.journal import Journal
 from blockmatch.sweeping.measure import Measured
 
 # A baseline and the other searches that are judged against it.
@@ -75,9 +76,7 @@ class ClipJob:
                     digest.update(repr((frame.index, frame.luma.shape, frame.bit_depth)).encode())
                     digest.update(frame.luma.data)
             return digest.hexdigest()
-        # The time of the last change catches even an edit that puts the modification time back.
-        statuses = ((path.resolve(), path.stat()) for path in self.paths)
-        return [(str(path), each.st_size, each.st_mtime_ns, each.st_ctime_ns) for path, each in statuses]
+        return files_stamp(self.paths)
 
     def _key(self, kind: str, owned: range | None, settings: Settings | None = None) -> str:
         return key_of(self.stamp, kind, owned, settings and self._setting_keys[settings])

@@ -1,8 +1,9 @@
 """Finding the files that make a clip, and the clips that a folder holds."""
 
 import glob
+import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -50,6 +51,37 @@ def find_clips(inputs: Sequence[str]) -> list[str | list[str]]:
     return clips
 
 
+def walk_clips(inputs: Iterable[str]) -> Iterator[str]:
+    """Every clip among files, folders at any depth and patterns, once each.
+
+    What yields no clip is passed on as it is, so that opening it reports the fault.
+    """
+    seen: set[str] = set()
+    for each in inputs:
+        for clip in _clips_at(each) or [each]:
+            if (real := os.path.realpath(clip)) not in seen:
+                seen.add(real)
+                yield clip
+
+
+def _clips_at(name: str) -> list[str]:
+    """Images are one clip if nothing beside them is. Links to folders are not followed."""
+    if name in ("", "-") or os.path.isfile(name):  # noqa: PTH113 (a name that is too long is no file)
+        return [name]
+    try:
+        entries = _list_entries(Path(name))
+        files = [each for each in entries if not each.is_dir()]
+    except (InputError, OSError):
+        return [name]
+    clips = _among(files, VIDEO_SUFFIXES | RAW_SUFFIXES)
+    for suffixes in (DICOM_SUFFIXES, {".gif", ".webp"}, TIFF_SUFFIXES, {".npy"}):
+        clips += _moving_among(files, suffixes)
+    is_sequence = not clips and len(_among(files, IMAGE_SUFFIXES)) > 1
+    found = [name] if is_sequence else list(map(str, sorted(clips, key=_natural_order)))
+    folders = (each for each in entries if each.is_dir() and not each.is_symlink())
+    return found + [clip for folder in folders for clip in _clips_at(str(folder))]
+
+
 def find_files(path: Path) -> tuple[list[Path], bool]:
     """Return the files of the one clip in a folder or pattern, in order, and whether it is a video."""
     files = _list_files(path)
@@ -74,6 +106,10 @@ def find_files(path: Path) -> tuple[list[Path], bool]:
 
 
 def _list_files(path: Path) -> list[Path]:
+    return [each for each in _list_entries(path) if not each.is_dir()]
+
+
+def _list_entries(path: Path) -> list[Path]:
     if path.is_dir():
         found = list(path.iterdir())
     elif any(character in str(path) for character in "*?["):
@@ -88,9 +124,7 @@ def _list_files(path: Path) -> list[Path]:
     else:
         raise InputError("no such file or folder")
     # Hidden files include the ._ companions that macOS leaves on other file systems.
-    return sorted(
-        (each for each in found if not each.name.startswith(".") and not each.is_dir()), key=_natural_order
-    )
+    return sorted((each for each in found if not each.name.startswith(".")), key=_natural_order)
 
 
 def _natural_order(path: Path) -> tuple[list[str | int], str]:
@@ -106,9 +140,7 @@ def _videos_among(files: list[Path]) -> list[Path]:
     """The videos; failing those, the cine loops or animations. Images beside them are thumbnails."""
     videos = _among(files, VIDEO_SUFFIXES | RAW_SUFFIXES)
     for suffixes in (DICOM_SUFFIXES, {".gif", ".webp"}):
-        candidates = [] if videos else _among(files, suffixes)
-        if candidates and _is_a_clip(max(candidates, key=lambda path: path.stat().st_size)):
-            videos = [path for path in candidates if _is_a_clip(path)]
+        videos = videos or _moving_among(files, suffixes)
     if len(videos) == 1:
         others = [path for path in _among(files, IMAGE_SUFFIXES) if path not in videos]
         if len(others) > _MOST_THUMBNAILS or any(map(_is_a_clip, _among(others, TIFF_SUFFIXES))):
@@ -117,6 +149,14 @@ def _videos_among(files: list[Path]) -> list[Path]:
                 f"give the video, or a pattern such as *{others[len(others) // 2].suffix}"
             )
     return videos
+
+
+def _moving_among(files: list[Path], suffixes: Collection[str]) -> list[Path]:
+    """Those with several frames. Opening thousands of stills is slow, so the largest speaks for them."""
+    candidates = [path for path in _among(files, suffixes) if path.exists()]
+    if candidates and _is_a_clip(max(candidates, key=lambda path: path.stat().st_size)):
+        return list(filter(_is_a_clip, candidates))
+    return []
 
 
 def _is_a_clip(path: Path) -> bool:

@@ -2,7 +2,8 @@
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
@@ -30,7 +31,10 @@ class Reader(ABC):
     takes_selection = False  # whether it picks the channel, series and plane itself
     other_files: tuple[Path, ...] = ()  # those that the opened file leads to
     recording: Recording | None = None
-    every = 1  # only frames whose numbers are multiples of this are wanted; others may be left out
+    can_jump = False  # whether opening it again at a later frame is quicker than reading on
+    # Only frames that are multiples of `every`, and among any `chosen`, are wanted. Others may be left out.
+    every = 1
+    chosen: list[int] | None = None
     cancelled = False  # set from another thread, to end a long search for the next frame
 
     @abstractmethod
@@ -51,8 +55,14 @@ class Reader(ABC):
     def close(self) -> None:  # noqa: B027 (most readers hold nothing)
         """Release files and threads."""
 
-    def wanted(self, start: int, stop: int) -> range:
-        return range(start + -start % self.every, stop, self.every)
+    def wanted(self, start: int, stop: int) -> Sequence[int]:
+        if self.chosen is None:
+            return range(start + -start % self.every, stop, self.every)
+        inside = self.chosen[bisect_left(self.chosen, start) : bisect_left(self.chosen, stop)]
+        return [index for index in inside if index % self.every == 0]
+
+    def wants(self, index: int) -> bool:
+        return bool(self.wanted(index, index + 1))
 
     def times(self, index: int) -> tuple[float, float]:
         """Return the time and duration of a frame at a steady rate."""

@@ -89,7 +89,7 @@ class VideoReader(Reader):
         self._container = cast(InputContainer, stream.container)
         self.rate = rate_of(stream)
         self.frame_count = self._estimate_count()
-        self._can_skip = bool(self._file) and has_packet_per_frame(stream)
+        self.can_jump = bool(self._file) and has_packet_per_frame(stream)
         self._clock = Clock(stream, self.rate)
         self._losses = Losses(source, stream)
         self._numbering = Numbering(stream, self.rate)
@@ -146,10 +146,9 @@ class VideoReader(Reader):
         self._first.clear()
         if stop == 1:
             return
-        wanted = self.wanted(start, stop)
         for numbered in self._skip_towards(start):
             times = self._place(numbered)
-            if numbered.index in wanted:
+            if start <= numbered.index < stop and self.wants(numbered.index):
                 yield self._maker.make(numbered.picture, numbered.index, *times)
             if numbered.index + 1 >= stop:
                 return
@@ -164,7 +163,7 @@ class VideoReader(Reader):
 
     def _skip_towards(self, start: int) -> Iterator[Numbered]:
         """Return the pictures from the last keyframe before `start` if that is safe, or else all of them."""
-        if start < _SHORTEST_SKIP or not self._file or not self._can_skip:
+        if start < _SHORTEST_SKIP or not self._file or not self.can_jump:
             return self._pictures
         scout = self._open_stream(self._file, DECODER_LIMIT)
         # Past a break, packets no longer count frames.

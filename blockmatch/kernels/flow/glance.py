@@ -1,0 +1,201 @@
+"""Camera and subject motion between two thumbnails, from block vectors, in a few dozen microseconds.
+
+Frames are flat. Points and vectors are complex; a block's place is its top left corner.
+"""
+
+import numpy as np
+
+from blockmatch.kernels.core.floats import as_floats, blend, store_totals
+from blockmatch.kernels.core.jit import helper, inlined, kernel
+from blockmatch.kernels.core.simd import F32, Code, Memory, Value, Variable, stack_array, vector_code
+
+SIDE = 8
+_AREA = SIDE * SIDE
+_ROUNDS = 3
+_SETTLED, _LONGEST_STEP = 0.03, 1.0  # pixels
+_MOST_DOUBT = 1.1  # pixels; the best match in pure noise gives 1.5
+_TOLERANCE = 0.35  # pixels, within which a block moves with the camera
+_SLACK, _WIDEST_TOLERANCE = 0.2, 2.5
+_GUESSES, _REWEIGHTINGS = 24, 4
+_LEAST_STRAY = 0.15  # pixels
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
+
+
+@vector_code
+def _add_up(
+    code: Code, sums: Memory, first: Memory, at: Value, second: Memory, there: Value,
+    width: Value, across: Value, down: Value,
+) -> None:  # fmt: skip
+    """The sums of gx, gy and e, then of gx gx, gx gy, gy gy, gx e, gy e and e e, for gradients and errors."""
+
+    def line(frame: Memory, start: Value) -> Value:
+        return as_floats(frame.load(start, SIDE))
+
+    totals = [Variable(code.zeros(F32, SIDE)) for _ in range(9)]
+    with code.loop(SIDE, unroll=1) as row:
+        here, upper = at + width * row, there + width * row
+        gx, gy = ((line(first, here + step) - line(first, here - step)) * 0.5 for step in (1, width))
+        a, b = (blend(line(second, each), line(second, each + 1), across) for each in (upper, upper + width))
+        e = blend(a, b, down) - line(first, here)
+        for total, term in zip(
+            totals, (gx, gy, e, gx * gx, gx * gy, gy * gy, gx * e, gy * e, e * e), strict=True
+        ):
+            total.value += term
+    store_totals(sums, 0, [total.value for total in totals])
+
+
+@helper
+def _settle(
+    first: np.ndarray, second: np.ndarray, width: int, place: complex, vector: complex, rounds: int
+) -> tuple[complex, float, float]:
+    """Gauss-Newton steps, blind to a change of brightness and damped so as not to slide along an edge.
+
+    Returns the vector, its mean squared error, and the mean squared slope in the block's weakest direction.
+    The error is infinite if the match leaves the frame.
+    """
+    sums, x, y = stack_array(12, np.float32), int(place.real), int(place.imag)
+    for done in range(rounds + 1):
+        far_x, far_y = x + vector.real, y + vector.imag
+        if not (0 <= far_x < width - SIDE and 0 <= far_y < len(first) // width - SIDE):
+            return vector, np.inf, 0.0
+        left, top = int(far_x), int(far_y)
+        _add_up(sums, first, y * width + x, second, top * width + left, width, far_x - left, far_y - top)
+        sx, sy, se = np.float64(sums[0]), np.float64(sums[1]), np.float64(sums[2])
+        xx, xy, yy = sums[3] - sx * sx / _AREA, sums[4] - sx * sy / _AREA, sums[5] - sy * sy / _AREA
+        xe, ye, ee = sums[6] - sx * se / _AREA, sums[7] - sy * se / _AREA, sums[8] - se * se / _AREA
+        damping = 0.02 * (xx + yy) + 1e-6
+        a, b = xx + damping, yy + damping
+        step = complex(xy * ye - b * xe, xy * xe - a * ye) / (a * b - xy * xy)
+        if done == rounds:
+            break
+        length = np.sqrt(_squared(step))
+        vector += step * min(1, _LONGEST_STEP / (length + 1e-9))
+        if length < _SETTLED:
+            break
+    weakest = (xx + yy) / 2 - np.sqrt((xx - yy) ** 2 / 4 + xy * xy)
+    return vector, max(ee, 0.0) / _AREA, weakest / _AREA * (weakest > 0.015 * (xx + yy))
+
+
+@inlined
+def _error(first: np.ndarray, second: np.ndarray, width: int, place: complex, vector: complex) -> float:
+    return _settle(first, second, width, place, vector, 0)[1]
+
+
+@inlined
+def _squared(number: complex) -> float:
+    return number.real * number.real + number.imag * number.imag
+
+
+@kernel
+def polish_blocks(
+    first: np.ndarray, second: np.ndarray, width: int, places: np.ndarray, vectors: np.ndarray, floor: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Polish `vectors` in place, and return their errors and which of them are clear.
+
+    Places must lie a pixel inside the frame. `floor` is a mean squared error that means nothing.
+    """
+    errors, is_clear = np.empty(len(places)), np.empty(len(places), np.bool_)
+    for at in range(len(places)):
+        vectors[at], errors[at], weakest = _settle(first, second, width, places[at], vectors[at], _ROUNDS)
+        is_clear[at] = errors[at] + floor / 8 < _MOST_DOUBT**2 * weakest
+    return errors, is_clear
+
+
+@kernel
+def common_move(points: np.ndarray, vectors: np.ndarray) -> tuple[complex, complex, int, complex]:
+    """The shift and turn that give most of two or more `points` their vectors, as `shift + turn * point`.
+
+    Also returns how many agree, and the width and height that those span.
+    """
+    # Depth and blur part fast vectors more than slow ones.
+    usual = np.sqrt(np.sort(vectors.real**2 + vectors.imag**2)[len(vectors) // 2])
+    tolerance = min(_TOLERANCE + _SLACK * usual, _WIDEST_TOLERANCE)
+    count, shift, turn, least = len(points), 0j, 0j, np.inf
+    for guess in range(_GUESSES):
+        a, b = int(guess * _GOLDEN_RATIO % 1 * count), int((0.5 + guess * 2**0.5) % 1 * count)
+        tried = (vectors[a] - vectors[b]) / (points[a] - points[b]) if guess % 2 and a != b else 0j
+        offset, loss = (vectors[a] - tried * points[a] if guess else 0j), 0.0
+        for at in range(count):
+            loss += min(_squared(vectors[at] - offset - tried * points[at]), tolerance**2)
+        if loss < least and _squared(tried) < 0.1:
+            shift, turn, least = offset, tried, loss
+    for _ in range(_REWEIGHTINGS):
+        total, spread, middle, mean, moment = 1e-9, 0.0, 0j, 0j, 0j
+        for at in range(count):
+            point, vector = points[at], vectors[at]
+            weight = max(1 - _squared(vector - shift - turn * point) / (1.5 * tolerance) ** 2, 0) ** 2
+            total, spread = total + weight, spread + weight * _squared(point)
+            middle, mean = middle + weight * point, mean + weight * vector
+            moment += weight * point.conjugate() * vector
+        middle, mean = middle / total, mean / total
+        turn = (moment / total - middle.conjugate() * mean) / max(spread / total - _squared(middle), SIDE**2)
+        shift = mean - turn * middle
+    agreeing, left, top, right, bottom = 0, np.inf, np.inf, -np.inf, -np.inf
+    for at in range(count):
+        if _squared(vectors[at] - shift - turn * points[at]) < tolerance**2:
+            x, y = points[at].real, points[at].imag
+            agreeing, left, top, right, bottom = (
+                agreeing + 1,
+                min(left, x),
+                min(top, y),
+                max(right, x),
+                max(bottom, y),
+            )
+    return shift, turn, agreeing, complex(right - left, bottom - top) if agreeing else 0j
+
+
+@kernel
+def stray_motion(
+    first: np.ndarray, second: np.ndarray, width: int, places: np.ndarray, vectors: np.ndarray,
+    errors: np.ndarray, common: np.ndarray, floor: float,
+) -> tuple[float, int, int]:  # fmt: skip
+    """The summed length of the motion that `common` does not explain, in how many blocks, out of how many.
+
+    A block strays if its own motion halves its error, and by more than `floor` and the usual error.
+    """
+    usual, total, strays, count = np.inf, 0.0, 0, 0
+    if len(errors):
+        usual = np.sort(errors)[len(errors) // 2]
+    for at in range(len(places)):
+        error = _error(first, second, width, places[at], common[at])
+        count += error < np.inf
+        if not floor + 2 * usual < error < np.inf:
+            continue
+        # Along an edge or on plain ground, the search's vector is one of many; the nearest is believed.
+        vector, own, _ = _settle(first, second, width, places[at], common[at], _ROUNDS)
+        if errors[at] < own / 2:
+            vector, own = vectors[at], errors[at]
+        gap = np.sqrt(_squared(vector - common[at]))
+        if own < error / 2 and error - own > floor + usual and gap > _LEAST_STRAY:
+            total, strays = total + gap, strays + 1
+    return total, strays, count
+
+
+@kernel
+def blocks_at_rest(
+    first: np.ndarray, second: np.ndarray, width: int, places: np.ndarray, common: np.ndarray, floor: float
+) -> tuple[int, int]:
+    """How many blocks have not changed, and how many of those `common` would plainly have changed."""
+    unchanged = witnesses = 0
+    for at in range(len(places)):
+        error = _error(first, second, width, places[at], 0j)
+        if error < 2 * floor:
+            unchanged += 1
+            moved = _error(first, second, width, places[at], common[at])
+            witnesses += np.isfinite(moved) and moved > 4 * error + floor
+    return unchanged, witnesses
+
+
+@kernel
+def scattered_changes(frame: np.ndarray, before: np.ndarray, after: np.ndarray) -> tuple[float, float]:
+    """The mean squared change from `before` to `frame` and to `after`, in a few pixels of 2-D frames."""
+    (height, width), detour, across, count = frame.shape, 0.0, 0.0, 0
+    for y in range(height // 24, height, height // 12 | 1):
+        for x in range(width // 24, width, width // 12 | 1):
+            start = np.float64(before[y, x])
+            detour, across, count = (
+                detour + (frame[y, x] - start) ** 2,
+                across + (after[y, x] - start) ** 2,
+                count + 1,
+            )
+    return detour / count, across / count

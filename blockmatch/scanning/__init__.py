@@ -1,0 +1,1 @@
+"""One row of motion figures for each clip in a library."""
