@@ -26,8 +26,8 @@ _FEWEST_BLOCKS = 16  # in a bin that counts
 _QUIET_SHARE = 0.25
 _NEGLIGIBLE = 1e-4  # of the highest variance
 _LEAST_SAY = 0.01  # which lets the flat areas of a drawing outvote its moving edges
-_MOST_OVERSHOOT = 1.5  # of the fit, over what any band measured
-_SURE = 0.5
+_DEVIATIONS = 3  # that chance may take off a measured variance
+_SURE = 0.5  # the purity at which a bin is believed outright
 _HEADROOM = 1.05  # of an unsure variance over the typical one
 
 
@@ -105,7 +105,9 @@ def _fitted(own: np.ndarray, noise: np.ndarray, counts: np.ndarray) -> tuple[np.
     for _ in range(2):
         variances = (weights * (logs - shares)).sum(1) / weights.sum(1)
         shares = (weights * (logs - variances[:, None])).sum(0) / weights.sum(0)
-    variances = np.minimum(variances, (logs - shares).min(1) + np.log(_MOST_OVERSHOOT))
+    # The fit must not put more in any band than was measured there, give or take chance.
+    slack = _DEVIATIONS * np.sqrt(2 / (counts[:, None] * BAND_SIZES))
+    variances = np.minimum(variances, (logs + slack - shares).min(1))
     # A bin with nothing but detail in it must not read much higher than the others.
     sureness = purity.sum(1)
     say = (sureness + _LEAST_SAY) * counts

@@ -1,6 +1,6 @@
 """Where each block of a noisy frame lies in the frames around it.
 
-Only adjacent frames are searched. A farther one is reached by adding steps, and then settling.
+Only adjacent frames are searched. A farther one is reached by adding steps, which are then settled on it.
 """
 
 from typing import NamedTuple

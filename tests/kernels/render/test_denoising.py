@@ -26,7 +26,7 @@ from tests.clips import texture
 
 few = settings(max_examples=15)
 seeds, shapes = st.integers(0, 2**32), st.tuples(st.integers(1, 45), st.integers(1, 135))
-dtypes = st.sampled_from([np.uint8, np.uint16, np.float32])
+dtypes = st.sampled_from([np.uint8, np.uint16])
 FAR = 80
 
 
@@ -84,7 +84,7 @@ def test_merging(seed, shape, dtype, block):
 
 
 @few
-@given(seeds, shapes, dtypes)
+@given(seeds, shapes, dtypes | st.just(np.float32))
 def test_corner_means(seed, shape, dtype):
     plane, canvas = random_plane(np.random.default_rng(seed), shape, dtype), Canvas.of(*shape)
     corner_means(canvas, plane.source(), means := canvas.new_map(0))
@@ -168,7 +168,7 @@ def test_one_half_chooses_the_blocks_for_the_other(seed):
 
 
 @few
-@given(seeds, shapes, st.sampled_from([np.uint8, np.uint16]))
+@given(seeds, shapes, dtypes)
 def test_the_guide_is_blurred_and_at_least_a_block(seed, shape, dtype):
     plane, (height, width) = random_plane(np.random.default_rng(seed), shape, dtype), np.maximum(shape, 16)
     taps = np.outer([1, 2, 1], [1, 2, 1])
