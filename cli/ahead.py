@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import os
 import subprocess
 import sys
@@ -48,4 +49,5 @@ def compile_cuts() -> None:
 
 
 if __name__ == "__main__":
+    gc.disable()
     compile_cuts()

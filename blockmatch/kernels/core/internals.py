@@ -15,7 +15,7 @@ import pickle
 import re
 from collections.abc import Callable
 from pathlib import Path
-from types import CodeType
+from types import CodeType, SimpleNamespace
 from typing import Any, ClassVar
 
 import llvmlite.binding as llvm
@@ -155,53 +155,55 @@ class _RememberedTyping:
 
 
 class _Library(codegen.JITCodeLibrary):
+    """One function's code. A helper, which has no wrapper for Python, stays LLVM code for kernels to link."""
+
+    _is_helper = False
+
+    @property
+    def codegen(self) -> Any:
+        return SimpleNamespace(set_env=lambda *_: None) if self._is_helper else self._codegen
+
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
-
-class _HelperLibrary(_Library):
-    """Stays LLVM code, only tidied, for kernels to link."""
-
     def _optimize_final_module(self) -> None:
-        passes = llvm.create_new_module_pass_manager()
-        passes.add_always_inliner_pass()
-        passes.add_sroa_pass()
-        passes.add_instruction_combine_pass()
-        passes.add_simplify_cfg_pass()
-        passes.run(self._final_module, self._codegen._pass_builder(opt=0))
-
-    def _finalize_final_module(self) -> None:
-        self._finalize_dynamic_globals()
-        self._finalized = True
-
-
-class _KernelLibrary(_Library):
-    def _optimize_final_module(self) -> None:
-        for function in self._final_module.functions:
-            if not function.is_declaration and function.linkage == llvm.Linkage.external:
-                function.add_function_attribute("noinline")  # or its wrapper for Python would hold a copy
-                if "cpython" in function.name:
-                    function.add_function_attribute("optnone")
-        passes, builder = self._codegen._module_pass_manager()
+        own = [each for each in self.get_defined_functions() if each.linkage == llvm.Linkage.external]
+        wrappers = [each for each in own if each.name.startswith("_ZN7cpython")]
+        self._is_helper = not wrappers
+        if self._is_helper:
+            passes, builder = llvm.create_new_module_pass_manager(), self._codegen._pass_builder(opt=0)
+            passes.add_always_inliner_pass()
+            passes.add_sroa_pass()
+            passes.add_instruction_combine_pass()
+            passes.add_simplify_cfg_pass()
+        else:
+            passes, builder = self._codegen._module_pass_manager()
+            for function in own:  # or the wrapper would hold a second copy of the kernel
+                function.add_function_attribute("noinline")
+            wrappers[0].add_function_attribute("optnone")
         passes.run(self._final_module, builder)
 
+    def _finalize_final_module(self) -> None:
+        if self._is_helper:
+            self._finalized = True
+        else:
+            super()._finalize_final_module()
 
-class KernelCompiler(compiler.Compiler):
-    """The `pipeline_class` of a function that Python calls."""
 
-    _LIBRARY: type = _KernelLibrary
+class QuickCompiler(compiler.Compiler):
+    """The `pipeline_class` of kernels and helpers."""
 
     def compile_extra(self, function: Any) -> Any:
-        state, was_collecting = self.state, gc.isenabled()
+        state, generator = self.state, self.state.targetctx.codegen()
         state.typingctx = _RememberedTyping(state.typingctx, state.flags)
-        state.library = self._LIBRARY(state.targetctx.codegen(), function.__qualname__)
-        state.library.enable_object_caching()
-        gc.disable()  # the compiler makes millions of objects, and keeps most
-        try:
+        with contextlib.ExitStack() as stack:
+            # This covers what the function calls of numba's own. The compiler's lock keeps all else out.
+            stack.callback(setattr, generator, "_library_class", generator._library_class)
+            generator._library_class = _Library
+            if gc.isenabled():  # the compiler makes millions of objects, and keeps most
+                stack.callback(gc.enable)
+                gc.disable()
             return super().compile_extra(function)
-        finally:
-            if was_collecting:
-                gc.enable()
 
     def define_pipelines(self) -> list[Any]:
         (pipeline,) = super().define_pipelines()
@@ -209,17 +211,6 @@ class KernelCompiler(compiler.Compiler):
         if not (self.state.flags.nrt or has_closures):
             pipeline.passes = [each for each in pipeline.passes if each[0].name() not in _RARE_PASSES]
         return [pipeline]
-
-
-class HelperCompiler(KernelCompiler):
-    """The `pipeline_class` of a function that only kernels call."""
-
-    _LIBRARY = _HelperLibrary
-
-    def compile_extra(self, function: Any) -> Any:
-        # numba files a helper under its entry point, which it never calls: any new built-in method will do.
-        self.state.targetctx = self.state.targetctx.subtarget(get_executable=lambda *_: object().__sizeof__)
-        return super().compile_extra(function)
 
 
 def listen(activity: str, started: Callable[[], None], ended: Callable[[], None]) -> Callable[[], None]:

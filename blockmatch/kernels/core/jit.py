@@ -7,20 +7,20 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import register_jitable
 
-from blockmatch.kernels.core.internals import ALLOCATES_NOTHING, HelperCompiler, KernelCompiler, enable_cache
+from blockmatch.kernels.core.internals import ALLOCATES_NOTHING, QuickCompiler, enable_cache
 from blockmatch.kernels.core.stamp import Source, source_stamp
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
-INLINED = _OPTIONS | ALLOCATES_NOTHING | {"pipeline_class": HelperCompiler, "forceinline": True}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": QuickCompiler}
+INLINED = _OPTIONS | ALLOCATES_NOTHING | {"forceinline": True}
 
 
 def kernel(function: Function | None = None, **options: Any) -> Any:
     """Compile an entry point that Python calls. `options` go to `numba.njit`."""
     if function is None:
         return functools.partial(kernel, **options)
-    dispatcher = numba.njit(nogil=True, pipeline_class=KernelCompiler, **_OPTIONS, **options)(function)
+    dispatcher = numba.njit(nogil=True, **_OPTIONS, **options)(function)
     source = Source(function.__code__.co_filename, function.__globals__.get("__package__"))
     enable_cache(dispatcher, source_stamp(source))
     return dispatcher

@@ -9,12 +9,12 @@ import pytest
 from numba.core.errors import TypingError
 
 from blockmatch.kernels.block.window import Match, better_of
-from blockmatch.kernels.core.internals import KernelCompiler
+from blockmatch.kernels.core.internals import QuickCompiler
 from blockmatch.kernels.core.jit import inlined
 
 
 def compiled(**options):
-    return numba.njit(pipeline_class=KernelCompiler, **options)
+    return numba.njit(pipeline_class=QuickCompiler, **options)
 
 
 @inlined
@@ -52,3 +52,11 @@ def test_garbage_collection_resumes_after_a_failure():
     with pytest.raises(TypingError):
         compiled()(lambda value: value.nothing)(1)
     assert gc.isenabled()
+
+
+def test_numbas_own_functions_serve_kernels_and_ordinary_code_alike():
+    def spread(count):
+        return np.sort(-(np.arange(count) ** 3)).sum() + max(count, 2)
+
+    for jit in (compiled(), numba.njit, compiled()):
+        assert jit(spread)(7) == spread(7)
