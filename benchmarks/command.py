@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 import os
 import subprocess
 import sys
@@ -11,8 +12,10 @@ from pathlib import Path
 
 import av
 
+import blockmatch as bm
 from benchmarks.clips import path_of
-from benchmarks.measure import Row, at_least, at_most, cpu_ms
+from benchmarks.measure import Row, at_least, at_most, cpu_ms, row
+from blockmatch.io.clip import open_clip
 
 _SAMPLE = Path(__file__).parents[1] / "samples" / "sample.mp4"
 _CLIPS_720P = ("bigbuckbunny.mp4", "cockatoo_720p.mp4")
@@ -27,11 +30,13 @@ sys.exit(status)
 """
 
 
-def _seconds(*arguments: object, rounds: int = 3, **environment: str) -> float:
+def _seconds(
+    *arguments: object, python: str = "-mblockmatch_cli", rounds: int = 3, **environment: str
+) -> float:
     times = []
     for _ in range(rounds):
         started = time.perf_counter()
-        command = [sys.executable, "-m", "blockmatch_cli", *map(str, arguments)]
+        command = [sys.executable, python, *map(str, arguments)]
         subprocess.run(command, check=True, capture_output=True, env=os.environ | environment)
         times.append(time.perf_counter() - started)
     return min(times)
@@ -42,13 +47,36 @@ def _peak_mb(clip: Path) -> float:
     return int(subprocess.check_output(command).split()[-1]) * 1024 / 1e6
 
 
+def _first_runs() -> list[Row]:
+    """The targets are half of version 0.1's times, in a unit that follows the machine's speed."""
+    unit = _seconds("import numba", python="-c", rounds=7)
+    sweep = ["sweep", _SAMPLE, "--frames=0:4", "--block=4,8,12,16,32", "--method=srs12,predictive", "-o"]
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        for job, arguments, target in [
+            ("the sample", ["predict", _SAMPLE], 20.5),
+            ("a sweep of five block sizes and two methods", [*sweep, Path(folder, "study")], 48),
+        ]:
+            cold = _seconds(*arguments, rounds=1, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=folder))
+            rows.append(row(f"{job}, first run with compilation", cold, "s"))
+            rows.append(at_most("the same against `import numba`", cold / unit, "x", target))
+    return rows
+
+
+def _ssim(path: Path) -> Row:
+    with open_clip(path, frames="20:30") as clip:
+        pairs = list(itertools.pairwise(frame.luma for frame in clip))
+    scoring, searching = cpu_ms(
+        lambda: [bm.ssim(*pair) for pair in pairs], lambda: [bm.estimate(*pair, threads=1) for pair in pairs]
+    )
+    return at_most(f"SSIM against the default search, {path.name}", scoring / searching, "x the CPU time", 1)
+
+
 def _start_up() -> list[Row]:
-    with tempfile.TemporaryDirectory() as empty_cache:
-        cold = _seconds("predict", _SAMPLE, rounds=1, NUMBA_CACHE_DIR=empty_cache)
     return [
         at_most("--help", _seconds("--help", rounds=7), "s", 0.3),
         at_most("the sample, warm", _seconds("predict", _SAMPLE), "s", 3),
-        at_most("the sample, first run with compilation", cold, "s", 25),
+        *_first_runs(),
     ]
 
 
@@ -96,4 +124,5 @@ def _memory(data: Path) -> list[Row]:
 
 def run(data: Path) -> list[Row]:
     decoding = [_over_decoding(path_of(data, name)) for name in _CLIPS_720P]
-    return [*_start_up(), *_threads(data), *decoding, *_memory(data)]
+    ssim = [_ssim(path_of(data, name)) for name in _CLIPS_720P]
+    return [*_start_up(), *_threads(data), *decoding, *ssim, *_memory(data)]
