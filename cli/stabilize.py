@@ -23,7 +23,7 @@ def stabilize(
     ] = None,
     max_zoom: Annotated[
         float, typer.Option(help="The most that frames are enlarged to hide their borders.")
-    ] = 1.25,
+    ] = 1.2,
 ) -> None:
     """Remove shake, and keep pans."""
     from blockmatch.render import stabilizing

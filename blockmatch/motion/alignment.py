@@ -25,6 +25,8 @@ _DEVIATIONS, _STILL_DEVIATIONS = 5.5, 4
 _MOST_ERROR, _MOST_ERROR_SHARE = 0.5, 0.05  # in pixels, and of the shift
 _USUAL_NOISE, _USUAL_SHARE = 8, 0.1  # of a band's noise and energy: tiles above this count alike
 _MOST_OF_THE_FRAME, _ALL_DETAIL = 0.55, 0.97
+_STILL_ODDS = 1.15  # many cameras stand still
+_CHANGED_MATCH = 0.7  # of a lone thing that changes its shape
 _TIE = 1.3
 _BLURRED = 2
 _TILE_REACH = 11  # pixels: the radius that tiles give to a mere point
@@ -71,7 +73,7 @@ class Match(NamedTuple):
     @property
     def is_real(self) -> bool:
         """Whether unrelated frames would not match so well."""
-        if self.correlation >= _PLAIN_MATCH:
+        if self.correlation >= (_CHANGED_MATCH if self.radius < _COMPACT else _PLAIN_MATCH):
             return self.deviations >= _DEVIATIONS / 2
         # Chance has thousands of shifts to try, and only one way to stand still.
         needed = _STILL_DEVIATIONS if self.is_still else _DEVIATIONS
@@ -92,9 +94,8 @@ class Fit(NamedTuple):
     @property
     def score(self) -> float:
         """A background is wide, and a subject spills over it in the coarser bands."""
-        return sum(
-            match.support * (match.radius + 0.05) / 8**level for level, match in enumerate(self.matches)
-        )
+        areas = (match.support * (match.radius + 0.05) / 8**level for level, match in enumerate(self.matches))
+        return sum(areas) * (_STILL_ODDS if abs(self.move.shift) < 0.1 else 1)
 
     @property
     def share(self) -> float:
@@ -140,11 +141,12 @@ class Pair:
 
     def _is_blurred(self, level: int) -> bool:
         """Whether one frame has lost most of this band. What is left of it would match to one side."""
-        pairs = zip(self.bands[level], self.bands[self.coarsest], strict=True)
-        (less, _), (more, sharp) = sorted(
-            (fine.slope / (coarse.slope + 1e-9), fine.slope / fine.slope_noise) for fine, coarse in pairs
+        (dull, its_coarse), (sharp, coarse) = sorted(
+            zip(self.bands[level], self.bands[self.coarsest], strict=True), key=lambda bands: bands[0].slope
         )
-        return more > _BLURRED * less and sharp > _CLEAN
+        # A darker frame is duller in every band, and something new in view may add only coarse detail.
+        gain = max(coarse.slope / (its_coarse.slope + 1e-9), 1)
+        return sharp.slope > max(_BLURRED * gain * dull.slope, _CLEAN * sharp.slope_noise)
 
     def compare(self, level: int, points: np.ndarray, vectors: np.ndarray) -> np.ndarray:
         """The tiles around `points`, which count from the frame's centre."""
@@ -170,10 +172,9 @@ class Pair:
                 break
         if any(fit.is_decisive for fit in fits):
             return fits
-        for guess in (guessed := guesses()):
+        guessed = guesses()
+        for guess in (*guessed, Move()):
             add(guess, max(self.finest, self.last))
-        if not fits:
-            add(Move(), max(self.finest, self.last))
         is_guessed = any(self._is_near(fit.move, guess, self.coarsest) for fit in fits for guess in guessed)
         if not is_guessed and not any(fit.share > _WELL_MATCHED for fit in fits):
             fits += self._best_turned()
@@ -228,7 +229,7 @@ class Pair:
         fit = pair._refined(Move(shift), self.coarsest)
         return (
             [fit._replace(move=Move(0, gain - 1).after(fit.move))]
-            if fit and fit.share > _WELL_MATCHED
+            if fit and fit.share > _WELL_MATCHED and not fit.is_compact
             else []
         )
 
@@ -266,7 +267,7 @@ class Pair:
 
     def _refined(self, move: Move, start: int, known: Sequence[Fit] = ()) -> Fit | None:
         """None if the guess leads to no real match, or to one that is `known`."""
-        best = None
+        best, seen = None, {}
         for level in range(start, min(start, self.last) - 1, -1):
             if any(self._is_near(fit.move, move, level - (level == start)) for fit in known):
                 return None
@@ -275,6 +276,7 @@ class Pair:
                 if best or level <= self.finest:
                     break
                 continue
+            seen[level] = fit
             if best and level < max(self.finest, self.last):  # each band has noise of its own
                 share = best.error**2 / (best.error**2 + fit.error**2)
                 mean = Move(
@@ -286,7 +288,10 @@ class Pair:
             return None
         levels = range(self.finest, self.coarsest + 1)
         matches = [
-            best.matches[0] if level == best.level else self._match_of(level, move) for level in levels
+            seen[level].matches[0]
+            if level in seen and self._is_near(seen[level].move, move, level - 2)
+            else self._match_of(level, move)
+            for level in levels
         ]
         return best._replace(matches=matches) if any(match.is_real for match in matches) else None
 

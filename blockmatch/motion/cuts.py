@@ -84,10 +84,13 @@ def _are_related(current: Detail, reference: Detail, is_local: bool) -> bool:
         return True
     # What stays put may be a caption across a cut, unless the change `is_local`.
     still_share = _SOME_DETAIL if is_local else _MOST_DETAIL
-    return any(
-        fit.matches[0].share > still_share if fit.matches[0].is_still else fit.share > _SOME_DETAIL
-        for fit in Pair(current, reference).fits()
-    )
+    for fit in Pair(current, reference).fits():
+        finest = fit.matches[0]
+        # One bright patch is much like another in the coarse bands.
+        share = finest.share if finest.is_still or fit.is_compact else fit.share
+        if share > (still_share if finest.is_still else _SOME_DETAIL):
+            return True
+    return False
 
 
 def _is_grain(change: np.ndarray, still_mse: float) -> bool:

@@ -23,6 +23,7 @@ _SMALLEST_SIDE = 8
 # The mean squares of a band and of its slope, for white noise of variance 1, times the scale squared.
 _FINEST_NOISE, _COARSER_NOISE = (0.066, 0.044), (0.052, 0.030)
 ROUNDING_NOISE = 1 / 12
+_LEVEL = 0.25
 _FEW_TILES = 40
 _LEAST_SIGNAL, _PLAIN_SIGNAL = 0.3, 25
 _SPIKE, _SPIKE_ROUNDS = 8, 3  # deviations of the noise
@@ -131,12 +132,12 @@ def _lighting(quarter: np.ndarray, shape: tuple[int, ...]) -> np.ndarray | None:
     inner = quarter[1:-1, 1:-1]
     if min(inner.shape) < 2 * _LIGHTING_DEGREE:
         return None
-    terms = fit_down @ (inner - inner.mean()) @ fit_across.T
-    return (
-        down @ terms @ across.T
-        if np.square(terms).sum() > _MOSTLY_LIGHTING * inner.size * inner.var()
-        else None
-    )
+    inner = inner - inner.mean()
+    terms, variance = fit_down @ inner @ fit_across.T, np.square(inner).mean()
+    if np.square(terms).sum() <= _MOSTLY_LIGHTING * inner.size * variance:
+        return None
+    is_ground_level = np.median(np.abs(inner - np.median(inner))) < _LEVEL * variance**0.5
+    return None if is_ground_level else down @ terms @ across.T  # a hump on level ground is the specimen
 
 
 @functools.lru_cache(64)

@@ -103,8 +103,9 @@ class _Lens:
 
     def __init__(self, first: Frame) -> None:
         (height, width), aspect = first.luma.shape, float(first.sample_aspect)
-        factor = math.ceil(math.sqrt(height * width / _MEASURED_PIXELS))
-        cols, rows = width / factor * min(aspect, 1), height / factor / max(aspect, 1)
+        cols, rows = width * min(aspect, 1), height / max(aspect, 1)
+        factor = math.ceil(math.sqrt(cols * rows / _MEASURED_PIXELS))
+        cols, rows = cols / factor, rows / factor
         self._shape, self._box = (max(round(rows), 1), max(round(cols), 1)), (0, 0, width, height)
         self._size = np.array([width / self._shape[1], height / self._shape[0]])  # of a small pixel
         self._centre = np.array([width - 1, height - 1]) / 2
@@ -138,7 +139,7 @@ class _Lens:
 
 @spelled_out
 def stabilize(
-    source: Source | Video, *, smoothing: float | None = None, max_zoom: float = 1.25,
+    source: Source | Video, *, smoothing: float | None = None, max_zoom: float = 1.2,
     threads: int | None = None, **reading: Unpack[Reading],
 ) -> Video:  # fmt: skip
     """Remove a clip's shake and keep its pans. The frames are made as they are asked for.

@@ -4,6 +4,7 @@ Everything is in square pixels from the frame's centre, as complex numbers.
 """
 
 import functools
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,8 +14,8 @@ from blockmatch.motion.alignment import Move
 from blockmatch.render.stage import neighbourhoods
 
 _QUICK_SHARE = 4  # of the smoothing's reach: the least that a frame gets when the zoom runs out
-_ZOOM_RELEASE = 0.002  # for each reach of frames: too slow to see
-_STRENGTH_RETURN = 1.0  # likewise
+_SPARE_ZOOM = 0.04  # is kept, since a change of zoom is a motion too
+_ZOOM_RETURN = 0.5  # of any more is given back in each reach of frames
 
 
 class Steadied(NamedTuple):
@@ -48,8 +49,9 @@ def steadied(
         )
         # Where the loose path would need too much zoom, lean towards the close one.
         leans = np.clip((slow - max_zoom) / np.maximum(slow - quick, 1e-9), 0, 1)
-        restraint = _ramped(restraint, leans, _STRENGTH_RETURN / reach)
-        zoom = _ramped(zoom, np.minimum(slow, max_zoom), _ZOOM_RELEASE / reach)
+        restraint = _ramped(restraint, leans, 1 / reach)
+        spare = max((zoom or 1) - slow.max() - _SPARE_ZOOM, 0)
+        zoom = _ramped(zoom, np.minimum(slow, max_zoom), _ZOOM_RETURN * spare / reach)
         correction = wish.slow + restraint * (wish.quick - wish.slow)
         if (needed := _zoom_for(correction, corner)) > max_zoom:
             correction = _shortened(correction, corner, max_zoom)
@@ -60,11 +62,11 @@ def steadied(
 
 def _wish(moves: Sequence[Move | None], now: int, reach: int) -> _Wish:
     """The weighted mean of the moves from frame `now` to each frame around it."""
-    if None in moves:
-        known = [move for move in moves[1:] if move is not None]
-        usual = Move(*np.mean(known, axis=0)) if known else Move()
-        moves = [move or usual for move in moves]
-    numbers = np.fromiter((number for move in moves for number in move or ()), np.complex128)
+    known = [move for move in moves if move is not None]
+    if len(known) < len(moves):
+        usual = Move(*np.mean(known or [Move()], axis=0))
+        known = [move or usual for move in moves]
+    numbers = np.array([*itertools.chain(*known)], np.complex128)
     shifts, turns = numbers[::2], numbers[1::2]
     gains = np.cumprod(1 + turns)
     places, logarithms = np.cumsum(shifts / gains), np.cumsum(np.log(1 + turns))

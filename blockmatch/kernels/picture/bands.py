@@ -8,7 +8,7 @@ MARGIN = 20  # of NaN around a band, wide enough for a tile that only touches it
 _RIM = 1  # pixels at a band's edge that owe too much to mirroring
 _SAMPLED_ROWS = 48
 _STRETCH = 12
-_STRIPED_SHARE = 0.48  # chance gives 0.3
+_MOST, _MANY = 0.48, 0.36  # chance gives 0.3
 
 
 @inlined
@@ -139,30 +139,41 @@ def _ripple(profile: np.ndarray, at: int) -> float:
 
 
 @inlined
-def _is_striped(first: np.ndarray, second: np.ndarray) -> bool:
-    """Whether the profiles of a picture's two halves ripple alike, nearly everywhere."""
-    count, alike = len(first) - 2 * _STRETCH, 0
+def _are_alike(a: float, b: float) -> bool:
+    return abs(a - b) < 0.5 * abs(a + b) - 1e-3
+
+
+@inlined
+def _is_striped(profiles: np.ndarray) -> bool:
+    """Whether a picture's halves ripple alike in most places, and its outer quarters in many."""
+    count, halves, outer = profiles.shape[1] - 2 * _STRETCH, 0, 0
     for at in range(_STRETCH, _STRETCH + count):
-        a, b = _ripple(first, at), _ripple(second, at)
-        alike += abs(a - b) < 0.5 * abs(a + b) - 1e-3
-    return count >= 2 * _STRETCH and alike > _STRIPED_SHARE * count
+        a, b, c, d = (
+            _ripple(profiles[0], at),
+            _ripple(profiles[1], at),
+            _ripple(profiles[2], at),
+            _ripple(profiles[3], at),
+        )
+        halves, outer = halves + _are_alike(a + b, c + d), outer + _are_alike(a, d)
+    return count >= 2 * _STRETCH and halves > _MOST * count and outer > _MANY * count
 
 
 @kernel
 def remove_stripes(plane: np.ndarray) -> None:
     """Level the rows, or the columns, if flicker or a sensor has given each an offset of its own."""
     height, width = plane.shape
-    rows, cols, middle = np.zeros((2, height), np.float32), np.zeros((2, width), np.float32), width // 2
+    rows, cols, quarter = np.zeros((4, height), np.float32), np.zeros((4, width), np.float32), width // 4
     for y in range(height):
-        line, totals = plane[y], cols[2 * y // height]
+        line, totals = plane[y], cols[4 * y // height]
         for x in range(width):
             totals[x] += line[x] * np.float32(1 / height)
-        for half in range(2):
-            part, total = line[half * middle :], 0
-            for x in range(middle):
-                total += int(np.int32(part[x] * np.float32(16)))
-            rows[half, y] = total / (16 * width)
-    by_row, by_col = _is_striped(rows[0], rows[1]), _is_striped(cols[0], cols[1])
+        for number in range(4):
+            part, total = line[number * quarter :], 0
+            for x in range(quarter):
+                total += int(np.int32(part[x] * np.float32(16)))  # whole numbers add up in any order
+            rows[number, y] = total / (64 * quarter)
+    by_row, by_col = _is_striped(rows), _is_striped(cols)
     for y in range(height if by_row or by_col else 0):
+        offset = by_row * (rows[0, y] + rows[1, y] + rows[2, y] + rows[3, y])
         for x in range(width):
-            plane[y, x] -= by_row * (rows[0, y] + rows[1, y]) + by_col * (cols[0, x] + cols[1, x])
+            plane[y, x] -= offset + by_col * (cols[0, x] + cols[1, x] + cols[2, x] + cols[3, x])
