@@ -70,7 +70,7 @@ class Clip:
         self.paths = tuple(paths)
         self.rate: Fraction = reader.rate / viewer.every
         self.every = reader.every = viewer.every
-        self.recording, self.can_jump = reader.recording, reader.can_jump
+        self.recording, self.pixel_size, self.can_jump = reader.recording, reader.pixel_size, reader.can_jump
         self.mask = viewer.mask  # as it was given
         self.frame_count = reader.frame_count and len(reader.wanted(start, min(reader.frame_count, stop)))
         self.problems: list[str] = []  # what truncation or damage has cost so far

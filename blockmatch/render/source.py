@@ -9,7 +9,7 @@ import numpy as np
 
 from blockmatch.errors import InputError
 from blockmatch.io.clip import open_clip
-from blockmatch.io.frame import Frame
+from blockmatch.io.frame import ArrayPicture, Frame
 from blockmatch.pictures.stills import resized
 from blockmatch.render.channels import channels_of, with_channels
 from blockmatch.stream.reading import Origin
@@ -35,7 +35,8 @@ class ClipFeed:
         self.clip = clip = open_clip(source, **self.reading)
         self.name, self.rate, self.frame_count = clip.name, clip.rate, clip.frame_count
         self.can_reopen, self._origin = clip.can_reopen, Origin(source, clip, self.reading)
-        self.first = next(clip)
+        self.first = _unpacked(next(clip))
+        self._layout = _layout_of(self.first)
         self._is_unread, self._notes = not clip.can_reopen, list[str]()
         if clip.can_reopen:
             clip.close()
@@ -51,15 +52,18 @@ class ClipFeed:
         else:
             self._origin.require_reopening()
             clip = self._origin.open(**changes)
-        with clip:
+            clip.name = self.name  # not the absolute path that it was opened by
+        try:
             yield from map(self._conformed, clip)
-        if not changes:
-            self.clip = clip
+        finally:
+            clip.close()
+            if not changes and len(clip.problems) >= len(self.clip.problems):
+                self.clip = clip
 
     def _conformed(self, frame: Frame) -> Frame:
         """One output has one layout, so the frames of a stream that changes its size are scaled back."""
-        first = self.first
-        if (layout := _layout_of(frame)) == (wanted := _layout_of(first)):
+        first, wanted, frame = self.first, self._layout, _unpacked(frame)
+        if (layout := _layout_of(frame)) == wanted:
             return frame
         (height, width), (rows, cols) = first.luma.shape, frame.luma.shape
         stretch = (width * first.sample_aspect / height) / (cols * frame.sample_aspect / rows)
@@ -76,6 +80,11 @@ class ClipFeed:
         ]
         frame = with_channels(frame, planes, lambda mask: resized(mask.view(np.uint8), width, height) > 0)
         return replace(frame, sample_aspect=first.sample_aspect)
+
+
+def _unpacked(frame: Frame) -> Frame:
+    """With its chroma copied out once, which also gives the decoder its picture back."""
+    return frame if isinstance(frame.picture, ArrayPicture) else with_channels(frame, channels_of(frame))
 
 
 def _layout_of(frame: Frame) -> tuple[int, bool, int, list[tuple[int, ...]]]:

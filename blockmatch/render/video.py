@@ -15,6 +15,7 @@ from blockmatch.checks import check_whole
 from blockmatch.errors import InputError, SettingsError
 from blockmatch.io.clip import Reading, Source, check_reading, parse_frames
 from blockmatch.io.frame import Frame
+from blockmatch.io.read.reader import PixelSize
 from blockmatch.io.view import VIEWING, Viewer, mask_path
 from blockmatch.io.write.clip_files import writer_for
 from blockmatch.io.write.clip_writer import Saving
@@ -52,6 +53,9 @@ class Video:
         self._growth = stage.slowdown * self.rate / feed.rate
         self.frame_count: int | None = feed.frame_count and math.ceil(feed.frame_count * self._growth)
         self._slowdown: Fraction = stage.slowdown * (self._before._slowdown if self._before else 1)
+        # A later stage's resizing is not known until its frames are.
+        size = self._before._pixel_size if self._before else _calibration(self._root)
+        self._pixel_size: PixelSize | None = None if self._before and reading.get("resize") else size
         self.frames_made = 0  # by the last pass
         self._summary: list[str] = []
         self._saving_notes: list[str] = []
@@ -104,8 +108,8 @@ class Video:
         """
         root = self._root
         saving = Saving(
-            root.first, self.rate, self.frame_count, root.clip.recording, self._slowdown != 1,
-            bool(root.reading.get("bit_depth")), quality,
+            root.first, self.rate, self.frame_count, root.clip.recording, self._pixel_size,
+            self._slowdown != 1, bool(root.reading.get("bit_depth")), quality,
         )  # fmt: skip
         writer = writer_for(path, saving, overwrite, self.paths)
         self._saving_notes = writer.notes
@@ -117,6 +121,11 @@ class Video:
 
     def __repr__(self) -> str:
         return f"<Video: {type(self._stage).__name__} of {self._before or self.name}>"
+
+
+def _calibration(feed: ClipFeed) -> PixelSize | None:
+    size, (across, down) = feed.clip.pixel_size, feed.first.view.pixel_size if feed.first.view else (1, 1)
+    return size and PixelSize(size.across * across, size.down * down, size.unit)
 
 
 class _VideoFeed:

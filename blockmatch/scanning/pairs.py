@@ -112,6 +112,9 @@ def _across(start: _Thumbnail, between: list[Frame], end: _Thumbnail) -> Iterato
         if start.frame.bit_depth != end.frame.bit_depth or (start.is_blank and end.is_blank):
             yield Motion(end.frame.time - start.frame.time)
             return
+        if start.mask is None and start.luma.tobytes() == end.luma.tobytes():  # common in screen recordings
+            yield Motion(end.frame.time - start.frame.time, 0j, 0j, 0, 0)
+            return
         pair = _Pair(start, end)
         may_be_cut = pair.looks_like_cut()
         if not (may_be_cut and between):

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from blockmatch.errors import DamageWarning, SettingsError
-from blockmatch.io.clip import Clip, Reading, open_clip, parse_frames
+from blockmatch.io.clip import Clip, Reading, chosen_frames, open_clip, parse_frames
 from blockmatch.io.frame import Frame
 from blockmatch.settings import SearchOptions
 
@@ -124,7 +124,8 @@ class Origin:
     @contextmanager
     def open_at(self, start: int, before: int, **changes: Any) -> Iterator[tuple[Clip, Iterator[Frame]]]:
         """The frames from `start` on, led by the `before` frames that precede it, and their clip."""
-        first, stop = parse_frames(self.reading.get("frames"))
+        frames = self.reading.get("frames")
+        first, stop = parse_frames(None if chosen_frames(frames) else frames)
         reach = before * self.every
         while True:
             lowest = max(first, start - reach)

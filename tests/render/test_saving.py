@@ -149,3 +149,12 @@ def test_threads_do_not_change_the_bytes(tmp_path, name, depth):
     stack = RGB.astype(np.uint16) << (depth - 8)
     videos = (Video(stack, Mirror(), threads, bit_depth=depth) for threads in (1, 2, 8))
     assert len({each.save(tmp_path / name, overwrite=True)[0].read_bytes() for each in videos}) == 1
+
+
+def test_the_pixel_size_follows_resizing_through_both_flavours(tmp_path):
+    about = {"axes": "TYX", "unit": "micron"}
+    tifffile.imwrite(tmp_path / "in.tif", GREY, imagej=True, resolution=(4, 2), metadata=about)
+    Video(tmp_path / "in.tif", Mirror(), resize=32).save(tmp_path / "a.ome.tif")
+    Video(tmp_path / "a.ome.tif", Mirror()).save(tmp_path / "b.tif")
+    with tifffile.TiffFile(tmp_path / "b.tif") as tiff:
+        assert (tiff.pages.first.resolution, tiff.imagej_metadata["unit"]) == ((2, 1), "um")

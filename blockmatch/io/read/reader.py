@@ -14,6 +14,14 @@ DEFAULT_RATE = Fraction(25)  # for inputs that carry no times
 NO_END = sys.maxsize
 
 
+class PixelSize(NamedTuple):
+    """Of a calibrated stack."""
+
+    across: float
+    down: float
+    unit: str
+
+
 class Recording(NamedTuple):
     """What a video file holds besides its frames."""
 
@@ -31,6 +39,7 @@ class Reader(ABC):
     takes_selection = False  # whether it picks the channel, series and plane itself
     other_files: tuple[Path, ...] = ()  # those that the opened file leads to
     recording: Recording | None = None
+    pixel_size: PixelSize | None = None
     can_jump = False  # whether opening it again at a later frame is quicker than reading on
     # Only frames that are multiples of `every`, and among any `chosen`, are wanted. Others may be left out.
     every = 1

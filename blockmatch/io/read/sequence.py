@@ -71,7 +71,7 @@ class SequenceReader(Reader):
                 continue
             with _if_unreadable(path, lambda *_: None), closing(self._open(path)) as reader:
                 if not stacks:
-                    self.rate = reader.rate
+                    self.rate, self.pixel_size = reader.rate, reader.pixel_size
                 if isinstance(reader, Stack) and (reader.stated_count > 1 or reader.other_files):
                     count = reader.stated_count + reader.ends_early
                     stacks[path] = count, reader.times(count)[0]

@@ -108,7 +108,7 @@ class TiffReader(Stack):
                 )
             self._notes.append("has no time axis, so its z planes are read as frames")
         stated = stated_by(tiff, series, layout)
-        self.stated_depth = stated.depth
+        self.stated_depth, self.pixel_size = stated.depth, stated.pixel_size
         self.set_timing(stated.interval, stated.times if len(self.parts) == 1 else ())
         if series.kind != "plain" and any(each.is_multifile for each in vars(tiff).get("series", ())):
             files = {page.parent.filehandle.path for each in tiff.series for page in each if page}

@@ -1,4 +1,4 @@
-"""The times and depth that each flavour of TIFF states."""
+"""The times, depth and pixel size that each flavour of TIFF states."""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import tifffile
 
 from blockmatch.io.read.axes import Layout
+from blockmatch.io.read.reader import PixelSize
 from blockmatch.io.read.tiff_series import Series, shaped_description
 
 _UNITS = {
@@ -29,6 +30,7 @@ class Stated(NamedTuple):
     interval: float | None = None  # seconds
     times: Sequence[float] = ()
     depth: int | None = None
+    pixel_size: PixelSize | None = None
 
 
 def open_tiff(path: Path) -> tifffile.TiffFile:
@@ -50,11 +52,10 @@ def open_tiff(path: Path) -> tifffile.TiffFile:
 def stated_by(tiff: tifffile.TiffFile, series: Series, layout: Layout) -> Stated:
     """Each fact from the first part of the header that has it."""
     found = [Stated()]
-    for source in (_ome, _micromanager, _scanimage, _lsm, _description, _tags):
+    for source in (_ome, _micromanager, _scanimage, _lsm, _description, _tags, _imagej_scale):
         with suppress(LookupError, TypeError, ValueError, ArithmeticError, SyntaxError):  # absent or garbled
             found.append(source(tiff, series, layout))
-    interval, times, depth = (next(filter(None, values), values[0]) for values in zip(*found, strict=True))
-    return Stated(interval, times, depth)
+    return Stated._make(next(filter(None, values), values[0]) for values in zip(*found, strict=True))
 
 
 def _seconds(values: Mapping[str, Any], name: str, unit_name: str = "") -> float | None:
@@ -76,7 +77,11 @@ def _ome(tiff: tifffile.TiffFile, series: Series, layout: Layout) -> Stated:
     }
     known = itertools.takewhile(lambda time: time is not None, map(by_frame.get, itertools.count()))
     times = [time or 0.0 for time in known]
-    return Stated(_seconds(pixels.attrib, "TimeIncrement"), times, int(pixels.get("SignificantBits", 0)))
+    across, down = (float(pixels.get(f"PhysicalSize{axis}", 0)) for axis in "XY")
+    size = PixelSize(across, down, pixels.get("PhysicalSizeXUnit", "µm")) if across and down else None
+    return Stated(
+        _seconds(pixels.attrib, "TimeIncrement"), times, int(pixels.get("SignificantBits", 0)), size
+    )
 
 
 def _micromanager(tiff: tifffile.TiffFile, series: Series, layout: Layout) -> Stated:
@@ -103,6 +108,12 @@ def _description(tiff: tifffile.TiffFile, series: Series, layout: Layout) -> Sta
     if not interval and about.get("fps"):
         interval = 1 / float(about["fps"])
     return Stated(interval, (), int(about.get("SignificantBits", 0)))
+
+
+def _imagej_scale(tiff: tifffile.TiffFile, series: Series, layout: Layout) -> Stated:
+    unit, (across, down) = str((tiff.imagej_metadata or {})["unit"]), series.keyframe.resolution
+    is_micron = unit in ("um", "micron", "microns", "\\u00B5m")
+    return Stated(pixel_size=PixelSize(1 / across, 1 / down, "µm" if is_micron else unit))
 
 
 def _tags(tiff: tifffile.TiffFile, series: Series, layout: Layout) -> Stated:

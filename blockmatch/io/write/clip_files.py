@@ -63,6 +63,7 @@ class _StackWriter(ClipWriter):
             saving.frame_count,
             float(1 / saving.rate),
             depth,
+            saving.pixel_size,
             is_ome,
         )
         self._tiff, self.keeps_times = opened.enter_context(contextlib.closing(stack)), stack.is_ome

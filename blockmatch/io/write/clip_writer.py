@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 from blockmatch.errors import SettingsError
 from blockmatch.io.frame import Frame
-from blockmatch.io.read.reader import Recording
+from blockmatch.io.read.reader import PixelSize, Recording
 
 _UNEVEN = 0.3  # of a frame's duration, by which a time may stray from a steady rate
 
@@ -20,6 +20,7 @@ class Saving(NamedTuple):
     rate: Fraction
     frame_count: int | None
     recording: Recording | None
+    pixel_size: PixelSize | None
     is_slowed: bool
     has_given_depth: bool
     quality: int | None

@@ -2,12 +2,15 @@
 
 import io
 import json
+import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tifffile
 from numpy.lib import format as npy
+
+from blockmatch.io.read.reader import PixelSize
 
 _IMAGEJ_TYPES = ("uint8", "uint16", "float32")
 _OME_TYPES = (*_IMAGEJ_TYPES, "int8", "int16", "int32", "uint32", "float64")
@@ -56,10 +59,16 @@ class TiffStack:
 
     def __init__(
         self, path: Path, first: np.ndarray, is_colour: bool, count: int | None, interval: float,
-        bit_depth: int | None, is_ome: bool,
+        bit_depth: int | None, pixel_size: PixelSize | None, is_ome: bool,
     ) -> None:  # fmt: skip
         """Pictures are (H, W, C), like `first`. `bit_depth` is for samples that do not fill their type."""
         self._is_colour, self._interval, self._bit_depth = is_colour, interval, bit_depth
+        is_sound = (
+            pixel_size
+            and re.fullmatch("[A-Za-zµ]+", pixel_size.unit)
+            and all(1e-9 < each < 1e9 for each in pixel_size[:2])
+        )
+        self._size = pixel_size if is_sound else None
         self.is_ome = is_ome and first.dtype.name in _OME_TYPES
         is_big = not count or count * first.nbytes > _CLASSIC_BYTES
         self._writer = tifffile.TiffWriter(path, bigtiff=is_big, ome=False, shaped=False)
@@ -70,14 +79,15 @@ class TiffStack:
         for page in [pixels] if self._is_colour else np.moveaxis(pixels, 2, 0):
             self._writer.write(
                 page, photometric="rgb" if self._is_colour else "minisblack", contiguous=True, metadata=None,
-                description="-" * 8,
+                description="-" * 8, resolutionunit="none",
+                resolution=(1 / self._size.across, 1 / self._size.down) if self._size else (1, 1),
             )  # fmt: skip
         self._times.append(time)
 
     def close(self) -> None:
         with self._writer:
             if self._times:
-                self._writer.overwrite_description(self._description())
+                self._writer.overwrite_description(self._description().encode())  # type: ignore[arg-type]
 
     def _description(self) -> str:
         height, width, channels = self._last.shape
@@ -86,9 +96,12 @@ class TiffStack:
         sizes = {"T": count, "C": channels, "S": channels, "Y": height, "X": width}
         shape = tuple(sizes[axis] for axis in axes)
         about: dict[str, Any] = {"SignificantBits": self._bit_depth} if self._bit_depth else {}
+        unit = self._size.unit if self._size else ""
         if self.is_ome:
             planes, samples = (1, channels) if self._is_colour else (channels, 1)
             times = [time - self._times[0] for time in self._times for _ in range(planes)]
+            for axis, length in zip("XY", self._size or (), strict=False):
+                about |= {f"PhysicalSize{axis}": length, f"PhysicalSize{axis}Unit": unit}
             xml = tifffile.OmeXml(UUID="00000000-0000-0000-0000-000000000000")
             stored = count * planes, 1, 1, height, width, samples
             xml.addimage(
@@ -101,6 +114,7 @@ class TiffStack:
                 **about,
             )
             return xml.tostring(declaration=True)
+        about |= {"unit": unit.replace("µ", "u")} if unit else {}
         if dtype.name in (_IMAGEJ_TYPES[:1] if self._is_colour else _IMAGEJ_TYPES):
             return tifffile.imagej_description(
                 shape, axes=axes, rgb=self._is_colour, finterval=self._interval, **about
