@@ -98,3 +98,9 @@ def test_damage_is_reported(tmp_path):
     with pytest.warns(bm.DamageWarning):
         assert 0 < len(list(video)) < 10
     assert video.problems
+
+
+def test_deep_subsampled_video_gives_its_own_colours(tmp_path):
+    picture = np.broadcast_to(np.uint8([40, 60, 90]), (32, 48, 3)).copy()
+    video = Video(write_clip(tmp_path / "in.mkv", [picture] * 2, pixel_format="yuv420p10le"), Keep())
+    assert_allclose(next(iter(video)) / 257, picture, atol=3)

@@ -28,6 +28,8 @@ from blockmatch.util.luma import as_luma, check_frame_size
 
 _REPACK = Interpolation.POINT | Interpolation.ACCURATE_RND | Interpolation.BITEXACT
 _DISPLAY = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+# With bilinear chroma at full width, FFmpeg gives wildly wrong colours in 16-bit RGB.
+_DEEP = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 _SUBSAMPLING = {(1, 1): "444", (2, 1): "422", (2, 2): "420", (1, 2): "440", (4, 1): "411", (4, 4): "410"}
 _NO_CROP = Crop()
 INTERLACED_ORDERS = (2, 3, 4, 5)  # FFmpeg's codes for the orders of two fields
@@ -203,7 +205,7 @@ def rgb_of(planar: av.VideoFrame, colour: Colour, pixel_format: str = "rgb24") -
             src_colorspace=MATRICES.get(colour.matrix, Colorspace.ITU601),
             src_color_range=colour.range,
             dst_color_range=FULL_RANGE,
-            interpolation=_DISPLAY,
+            interpolation=_DISPLAY if pixel_format == "rgb24" else _DEEP,
             threads=1,
         )
         .to_ndarray()
