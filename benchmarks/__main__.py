@@ -25,6 +25,7 @@ SECTIONS = (
     "flow",
     "outputs",
     "denoising",
+    "scan",
     "sweeps",
     "study",
     "families",

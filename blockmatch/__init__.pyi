@@ -28,6 +28,7 @@ from .render.interpolate import interpolate as interpolate
 from .render.video import Video as Video
 from .report.residual import ResidualCoder as ResidualCoder
 from .report.sweep import sweep as sweep
+from .scanning.library import scan as scan
 from .search.field import MotionField as MotionField
 from .search.grid import Grid as Grid
 from .search.presets import PRESETS as PRESETS

@@ -57,7 +57,7 @@ SEARCH = {
 }
 
 READING = {
-    "frames": Shared(str, "Input", "Read frames A to B-1, counted from 0.", "A:B"),
+    "frames": Shared(str, "Input", "Read frames A to B-1, counted from 0, or a list such as 3,8.", "A:B"),
     "stream": Shared(int, "Input", "Video stream, counted from 0. Default: FFmpeg's best."),
     "size": Shared(str, "Input", "Frame size of raw video.", "WxH"),
     "pixel_format": Shared(str, "Input", "FFmpeg's name for the layout of raw video.", "NAME"),

@@ -5,7 +5,6 @@ import io
 import numpy as np
 
 from blockmatch.io.write.journal import Entries
-from blockmatch.io.write.journal import key_of as key_of
 from blockmatch.stream.totals import SCORE_RECORD
 from blockmatch.sweeping.measure import Costs, Measured
 

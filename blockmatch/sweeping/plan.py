@@ -9,13 +9,14 @@ from typing import Any
 from blockmatch.errors import InputError, SettingsError
 from blockmatch.io.clip import parse_frames
 from blockmatch.io.read.files import find_clips
+from blockmatch.io.write.journal import key_of
 from blockmatch.settings import Settings, resolve_settings
 from blockmatch.stream.ranges import executor_for
 from blockmatch.sweeping.clip_job import ClipJob
 from blockmatch.sweeping.close_up import TELLING, CloseUp
 from blockmatch.sweeping.findings import Findings, Outcome
 from blockmatch.sweeping.grid import Trial, Trials, distinguishing_names, label_of
-from blockmatch.sweeping.journal import Journal, key_of
+from blockmatch.sweeping.journal import Journal
 from blockmatch.sweeping.machine import describe_versions
 from blockmatch.sweeping.pictures import take_pictures
 from blockmatch.sweeping.results import ClipResults, Entry, Row

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from blockmatch.io.clip import parse_frames
+from blockmatch.io.clip import chosen_frames, parse_frames
 from blockmatch.io.read.reader import NO_END
 from blockmatch.io.view import mask_path, parse_crop
 from blockmatch.search.grid import Grid
@@ -80,7 +80,9 @@ class ClipResults:
         reading = {
             name: value for name, value in self.reading.items() if value is not None and name != "threads"
         }
-        if "frames" in reading:
+        if chosen := chosen_frames(reading.get("frames")):
+            reading["frames"] = ",".join(map(str, chosen)) + "," * (len(chosen) == 1)
+        elif "frames" in reading:
             start, stop = parse_frames(reading["frames"])
             reading["frames"] = f"{start}:{'' if stop == NO_END else stop}"
         if isinstance(reading.get("size"), tuple | list):
