@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import blockmatch as bm
+from blockmatch.motion.quality import psnr_of_error
 
 Row = dict[str, Any]
 
@@ -50,13 +51,15 @@ def estimator(clip: np.ndarray, **settings: Any) -> Callable[[], None]:
     return estimate_all
 
 
+def mean_error(clip: np.ndarray, predicted: Sequence[np.ndarray]) -> float:
+    """The mean squared error of predictions of every frame but the first."""
+    pairs = zip(clip[1:], predicted, strict=True)
+    return float(np.mean([np.mean((real.astype(np.int32) - guess) ** 2) for real, guess in pairs]))
+
+
 def clip_psnr(clip: np.ndarray, predicted: Sequence[np.ndarray]) -> float:
-    """Of 8-bit predictions of every frame but the first."""
-    errors = [
-        np.mean((real.astype(np.int32) - guess) ** 2) for real, guess in zip(clip[1:], predicted, strict=True)
-    ]
-    with np.errstate(divide="ignore"):
-        return float(10 * np.log10(255**2 / np.mean(errors)))
+    """Of 8-bit predictions."""
+    return psnr_of_error(mean_error(clip, predicted), 8)
 
 
 def our_psnr(clip: np.ndarray, **settings: Any) -> float:

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 import blockmatch as bm
+from benchmarks.measure import estimator
 
 BLOCK = 16
 
@@ -39,6 +40,22 @@ def held_clip(clip: np.ndarray) -> Any:
     for _ in source.frames():
         pass
     return source
+
+
+class Exact:
+    """Our own exact search, as SRS-12's peer."""
+
+    share = 1.0
+
+    def __init__(self, clip: np.ndarray, **settings: Any) -> None:
+        self._clip, self._settings = clip, settings | {"method": "exact"}
+        self._search = estimator(clip, **self._settings)
+
+    def search(self) -> None:
+        self._search()
+
+    def predictions(self) -> list[np.ndarray]:
+        return [step.predicted for step in bm.predict(self._clip, **self._settings)]
 
 
 class Mvutensils:

@@ -1,5 +1,6 @@
-"""The SRS-12 study: which parameters matter, and where SRS-12 beats exact search."""
+"""The SRS-12 study: the defaults on whole clips, which parameters matter, and SRS-12 against exact search."""
 
+import math
 from pathlib import Path
 from statistics import geometric_mean, mean
 from typing import Any
@@ -7,24 +8,25 @@ from typing import Any
 import numpy as np
 
 import blockmatch as bm
-from benchmarks.clips import SCREEN, clip_names, load
-from benchmarks.measure import Row
+from benchmarks.clips import SCREEN, clip_names, every_clip, load, path_of, stretches
+from benchmarks.measure import Row, at_most, row
+from blockmatch.stream.matching import Search
+from blockmatch.stream.run import Run
+from blockmatch.sweeping.findings import pareto_front
 
-_FRAMES = 16
+_FRAMES = 8
 _PARAMETERS: list[dict[str, Any]] = [
+    {"stride": [1, 2, 4, 8]},
     {"assist": [True, False], "c_prime": [1, 1.5, 4]},
-    {"assist": [True, False], "budget": [0.001, 0.005, 0.05]},
-    {"assist": [True, False], "probability": [0.5, 0.9]},
-    {"c": [2, 8], "c_prime": 1},
-    {"max_points": [4, 32]},
-    {"c": 4, "budget": 0.005, "assist": False},
-    {"seed": [1, 2, 3]},
+    {"budget": [0.005, 0.1]},
+    {"probability": [0.25, 0.9]},
+    {"max_points": [4, 64]},
+    {"preset": "published"},
+    {"seed": [1, 2]},
     {"method": ["srs1", "srs2", "exact", "predictive"]},
 ]
 _SITUATIONS: dict[str, dict[str, Any]] = {
     "radius 16": {"radius": 16},
-    "radius 64": {},
-    "whole frame": {"radius": "full"},
     "4 references": {"refs": 4},
     "block 8": {"block": 8},
 }
@@ -37,7 +39,7 @@ def _parameters(clips: dict[str, np.ndarray]) -> list[Row]:
         by_setting.setdefault(each["setting"], []).append(each)
     return [
         {
-            "setting, at radius 64": setting,
+            "setting": setting,
             "m": runs[0]["dims"],
             "T'": runs[0]["max_points"],
             "mean dB lost": mean(each["gap"] for each in runs),
@@ -53,7 +55,7 @@ def _parameters(clips: dict[str, np.ndarray]) -> list[Row]:
 
 
 def _against_exact(situation: str, clips: dict[str, np.ndarray], **settings: Any) -> list[Row]:
-    rows = bm.sweep(clips, method=["srs12", "exact"], frames="0:8", threads=1, **settings).rows
+    rows = bm.sweep(clips, method=["srs12", "exact"], frames="0:6", threads=1, **settings).rows
     return [
         {
             "situation": situation,
@@ -69,7 +71,68 @@ def _against_exact(situation: str, clips: dict[str, np.ndarray], **settings: Any
     ]
 
 
+def _whole_clip(data: Path, name: str) -> Row:
+    """The default, exact search and predictive search with no limit, on every frame."""
+    compared = [bm.Settings(method, threads=1) for method in ("srs12", "exact", "predictive")]
+
+    def record(steps: tuple[bm.Step, ...]) -> list[float]:
+        srs = steps[0]
+        return [
+            srs.index,
+            srs.cut,
+            srs.field.work.radius,
+            *(s.seconds for s in steps[:2]),
+            *(s.mse for s in steps),
+        ]
+
+    with Run(path_of(data, name), Search(*compared)) as run:
+        frames, cuts, radii, *seconds, srs, exact, fast = np.array([r for _, r in run.frames(record) if r]).T
+    to_exact, to_fast = (10 * np.log10((srs + 0.01) / (other + 0.01)) for other in (exact, fast))
+    to_fast[cuts == 1] = -math.inf
+    return {
+        "whole clip": name,
+        "x faster than exact": seconds[1].sum() / seconds[0].sum(),
+        "dB lost to exact": 10 * math.log10(srs.mean() / exact.mean()),
+        "on the median frame": np.median(to_exact),
+        "on the worst frame": to_exact.max(),
+        "that frame": int(frames[to_exact.argmax()]),
+        "predictive's dB lost": 10 * math.log10(fast.mean() / exact.mean()),
+        "most dB below predictive": to_fast.max(),
+        "share of frames above radius 64": (radii > 64).mean(),
+        "widest radius": int(radii.max()),
+    }
+
+
+def _default_sweep(data: Path, name: str) -> Row:
+    clips = list(stretches(data, name).values())
+    clip = clips[len(clips) // 2]
+    result = bm.sweep(clip[: 2 + 10**7 // clip[0].size], threads=1)
+    rows = {each["setting"]: each for each in result.rows}
+    advice = next(each["setting"] for each in result.recommendations if each["within_db"] == 0.5)
+    front = [rows[setting]["method"] for setting in pareto_front(rows, "ms_per_frame")]  # type: ignore[arg-type,index]
+    return {"default sweep": name, "SRS-12 on the front": "srs12" in front, "advice within 0.5 dB": advice}
+
+
 def run(data: Path) -> list[Row]:
+    whole = [_whole_clip(data, name) for name in every_clip(data)]
+    losses = {each["whole clip"]: each["dB lost to exact"] for each in whole}
+    targets = [
+        row(
+            "default SRS-12 against exact",
+            geometric_mean(each["x faster than exact"] for each in whole),
+            "x faster",
+        ),
+        at_most("its loss, mean", mean(losses.values()), "dB", 0.15),
+        at_most("its loss, worst natural clip", max((losses | {SCREEN: 0}).values()), "dB", 0.3),
+        *([at_most("its loss, screen clip", losses[SCREEN], "dB", 0.5)] if SCREEN in losses else []),
+        at_most(
+            "below predictive, worst frame",
+            max(each["most dB below predictive"] for each in whole),
+            "dB",
+            0.5,
+        ),
+    ]
+    sweeps = [_default_sweep(data, name) for name in every_clip(data) if name != SCREEN]
     clips = {name: load(data, name)[:_FRAMES] for name in clip_names(data)}
     random = np.random.default_rng(0)
     noisy = {
@@ -77,7 +140,7 @@ def run(data: Path) -> list[Row]:
         for name, clip in clips.items()
         if name != SCREEN
     }
-    rows = _parameters(clips)
+    rows = [*targets, *whole, *sweeps, *_parameters(clips)]
     for situation, settings in _SITUATIONS.items():
         rows += _against_exact(situation, clips, **settings)
     return rows + _against_exact(f"noise of {_NOISE} levels added", noisy)
