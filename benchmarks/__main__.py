@@ -24,6 +24,7 @@ SECTIONS = (
     "measuring",
     "flow",
     "outputs",
+    "steadying",
     "denoising",
     "scan",
     "sweeps",

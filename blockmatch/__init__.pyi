@@ -25,6 +25,8 @@ from .motion.estimation import train as train
 from .motion.warping import warp as warp
 from .render.denoising import denoise as denoise
 from .render.interpolate import interpolate as interpolate
+from .render.registering import register as register
+from .render.stabilizing import stabilize as stabilize
 from .render.video import Video as Video
 from .report.residual import ResidualCoder as ResidualCoder
 from .report.sweep import sweep as sweep
@@ -36,4 +38,5 @@ from .settings import Settings as Settings
 from .stream.run import predict as predict
 from .stream.saved import load as load
 from .stream.step import Step as Step
+from .stream.transitions import dissolves as dissolves
 from .version import __version__ as __version__

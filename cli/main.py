@@ -18,7 +18,9 @@ from .export import export
 from .interpolate import interpolate
 from .overlay import overlay
 from .predict import predict
+from .register import register
 from .scan import scan
+from .stabilize import stabilize
 from .sweep import spell_out_switches, sweep
 from .terminal import guard_streams, note
 from .wildcards import expand_wildcards
@@ -41,7 +43,7 @@ class _Group(TyperGroup, _Command):
 
 
 app = typer.Typer(cls=_Group, add_completion=False, pretty_exceptions_enable=False)
-for command in (predict, overlay, export, interpolate, denoise, scan, sweep, ann):
+for command in (predict, overlay, export, stabilize, register, interpolate, denoise, scan, sweep, ann):
     app.command(cls=_Command)(command)
 
 

@@ -119,6 +119,7 @@ def _stream(
         stack.enter_context(compiling_cuts_ahead(run.matcher.compared[0].threads))
         advance = stack.enter_context(progress_bar(run.clip.name, run.expected_steps))
         for frame, finished in run.frames(finish):
+            summary.dissolves.add(frame.index, frame.luma, frame.mask)
             scored, planes = finished or (None, None)
             if video:
                 video.write(frame, planes)
@@ -159,14 +160,11 @@ def _print_summary(summary: dict[str, Any]) -> None:
         for result in results
     ]
     print_table(["method", *(title for title, _ in columns.values())], rows)
-    if cuts := summary["cuts"]:
-        say(f"Scene cuts at frames: {_listed(cuts)}")
-    if held := summary["held_back_frames"]:
-        advice = "auto" if summary["settings"]["radius"] != "auto" else "N"
-        say(
-            f"Much of the motion presses against the radius of {results[0]['widest_radius']}, as at frames "
-            f"{_listed(held)}. The gap does not show that loss; --radius {advice} can follow it."
-        )
+    dissolves = [f"{first}-{last}" for first, last in summary["dissolves"]]
+    for title, found in (("Scene cuts at", summary["cuts"]), ("Dissolves over", dissolves)):
+        if found:
+            more = f" and {len(found) - _CUTS_LISTED} more" if len(found) > _CUTS_LISTED else ""
+            say(f"{title} frames: {', '.join(map(str, found[:_CUTS_LISTED]))}{more}")
     if residual := summary.get("residual"):
         line = "Residual coded with up to {atoms} atoms a patch: {psnr:.2f} dB, a gain of {gain:.2f} dB"
         say(f"{line} for {{bits_per_pixel:.3f}} more bits a pixel".format(**residual))

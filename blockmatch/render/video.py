@@ -24,6 +24,9 @@ from blockmatch.io.write.safe_write import PathLike
 from blockmatch.render.source import ClipFeed, Feed
 from blockmatch.render.stage import Job, Stage
 from blockmatch.stream.reading import warn_of
+from blockmatch.util.memory import usable_cores
+
+_MOST_DECODERS = 4  # more would only wait for the stage, each holding frames
 
 
 class Video:
@@ -45,7 +48,8 @@ class Video:
             self._root: ClipFeed = self._before._root
             self._feed = _VideoFeed(self._before, reading)
         else:
-            self._root = self._feed = ClipFeed(source, {**reading, "threads": threads})
+            decoders = min(threads or usable_cores(), _MOST_DECODERS)
+            self._root = self._feed = ClipFeed(source, {**reading, "threads": decoders})
         feed, mask = self._feed, mask_path(reading.get("mask"))
         self.name: str = feed.name
         self.paths: tuple[Path, ...] = (self._before or self._root.clip).paths + ((mask,) if mask else ())

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from blockmatch.errors import SettingsError
 from blockmatch.io.clip import parse_frames
 from blockmatch.motion.camera import CAMERA_COLUMNS, unknown_note
+from blockmatch.motion.dissolves import Dissolves
 from blockmatch.motion.quality import psnr_of_error
 from blockmatch.motion.ssim import structural_similarity
 from blockmatch.report.guarantee import guarantee_in_words, measured_in_words
@@ -56,6 +57,7 @@ class Summary:
         self._run, self._search, self._extras = run, search, extras
         self._totals = [Totals() for _ in range(len(search.compared) + 1)]
         self._cuts: list[int] = []
+        self.dissolves = Dissolves()  # which is shown every frame, predicted or not
         self._held_back: list[int] = []
         self._first_step = parse_frames(run.origin.reading.get("frames"))[0] + 1
         self._unknown_cameras = 0
@@ -156,6 +158,7 @@ class Summary:
             "predicted_frames": frames,
             "results": self._results() if frames else [],
             "cuts": self._cuts,
+            "dissolves": self.dissolves.spans(),
             "version": __version__,
         }
         if frames:

@@ -142,6 +142,7 @@ def _lossy_encoding(suffix: str, saving: Saving) -> Encoding:
         return encoding
     # The pool's size is fixed, because the encoded bytes may depend on it.
     parameters = ["log-level=none", "info=0", "bframes=0", "pools=4", *_hdr_parameters(saving.recording)]
+    parameters += ["rc-lookahead=3", "frame-threads=1"]  # at 1080p, each frame that it holds takes over 10 MB
     options = {"preset": "superfast", "crf": f"{crf:g}", "x265-params": ":".join(parameters)}
     return encoding._replace(codec="libx265", options=options)
 
