@@ -48,7 +48,8 @@ class Exact:
     share = 1.0
 
     def __init__(self, clip: np.ndarray, **settings: Any) -> None:
-        self._clip, self._settings = clip, settings | {"method": "exact"}
+        self._clip = clip
+        self._settings: dict[str, Any] = settings | {"method": "exact"}
         self._search = estimator(clip, **self._settings)
 
     def search(self) -> None:

@@ -149,7 +149,8 @@ def _summarise(ours: Ours, clips: list[Row]) -> list[Row]:
 
 
 def run(data: Path) -> list[Row]:
-    summary, details = [], []
+    summary: list[Row] = []
+    details: list[Row] = []
     clips = {name: list(stretches(data, name).values()) for name in every_clip(data)}
     for race in _races():
         by_clip = [

@@ -12,7 +12,6 @@ from benchmarks.clips import SCREEN, clip_names, every_clip, load, path_of, stre
 from benchmarks.measure import Row, at_most, row
 from blockmatch.stream.matching import Search
 from blockmatch.stream.run import Run
-from blockmatch.sweeping.findings import pareto_front
 
 _FRAMES = 8
 _PARAMETERS: list[dict[str, Any]] = [
@@ -107,9 +106,12 @@ def _default_sweep(data: Path, name: str) -> Row:
     clips = list(stretches(data, name).values())
     clip = clips[len(clips) // 2]
     result = bm.sweep(clip[: 2 + 10**7 // clip[0].size], threads=1)
-    rows = {each["setting"]: each for each in result.rows}
     advice = next(each["setting"] for each in result.recommendations if each["within_db"] == 0.5)
-    front = [rows[setting]["method"] for setting in pareto_front(rows, "ms_per_frame")]  # type: ignore[arg-type,index]
+    front = [
+        each["method"]
+        for each in result.rows
+        if not any(o["psnr"] > each["psnr"] and o["ms_per_frame"] < each["ms_per_frame"] for o in result.rows)
+    ]
     return {"default sweep": name, "SRS-12 on the front": "srs12" in front, "advice within 0.5 dB": advice}
 
 

@@ -163,8 +163,13 @@ def _print_summary(summary: dict[str, Any]) -> None:
     dissolves = [f"{first}-{last}" for first, last in summary["dissolves"]]
     for title, found in (("Scene cuts at", summary["cuts"]), ("Dissolves over", dissolves)):
         if found:
-            more = f" and {len(found) - _CUTS_LISTED} more" if len(found) > _CUTS_LISTED else ""
-            say(f"{title} frames: {', '.join(map(str, found[:_CUTS_LISTED]))}{more}")
+            say(f"{title} frames: {_listed(found)}")
+    if held := summary["held_back_frames"]:
+        advice = "a larger --radius" if summary["settings"]["radius"] == "auto" else "--radius auto"
+        say(
+            f"Much of the motion presses against the radius of {results[0]['widest_radius']}, as at frames "
+            f"{_listed(held)}. The gap does not show that loss; {advice} can follow it."
+        )
     if residual := summary.get("residual"):
         line = "Residual coded with up to {atoms} atoms a patch: {psnr:.2f} dB, a gain of {gain:.2f} dB"
         say(f"{line} for {{bits_per_pixel:.3f}} more bits a pixel".format(**residual))
@@ -174,7 +179,7 @@ def _print_summary(summary: dict[str, Any]) -> None:
         say(summary["srs"]["guarantee"])
 
 
-def _listed(frames: list[int]) -> str:
+def _listed(frames: list[Any]) -> str:
     from blockmatch.io.read.reader import list_some
 
     return list_some(list(map(str, frames)), _FRAMES_LISTED)

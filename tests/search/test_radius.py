@@ -56,3 +56,5 @@ def test_a_number_is_a_hard_limit_and_the_command_says_when_it_holds_motion_back
         np.save(tmp_path / "pan.npy", panned(shift, 0)[::-1])
         assert main(["predict", str(tmp_path / "pan.npy"), "--json", *options.split()]) == 0
         assert json.loads(capsys.readouterr().out)["held_back_frames"] == frames
+        assert main(["predict", str(tmp_path / "pan.npy"), *options.split()]) == 0
+        assert ("presses against the radius of 64" in capsys.readouterr().out) == bool(frames)
