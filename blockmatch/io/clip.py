@@ -93,7 +93,7 @@ class Clip:
         if first is None:
             raise InputError(f"{name}: {self._why_empty(start)}")
         self._ahead.append(first)
-        self.first_view = first.view
+        self.first_index, self.first_view = first.index, first.view
 
     @property
     def mapping(self) -> SampleMapping | None:

@@ -24,7 +24,7 @@ from blockmatch.kernels.flow.glance import (
     stray_motion,
 )
 from blockmatch.kernels.picture.area import area_means
-from blockmatch.motion.alignment import Pair
+from blockmatch.motion.camera import camera_fit
 from blockmatch.motion.cuts import is_cut
 from blockmatch.motion.detail import Detail
 from blockmatch.motion.quality import mean_squared_error
@@ -162,13 +162,10 @@ class _Pair:
                 self._is_compact = span.real < _COMPACT * first.width and span.imag < _COMPACT * first.height
 
     def _thorough_move(self) -> tuple[complex, complex] | None:
-        """For frames that are too noisy or plain for blocks. A shift comes first, as trying turns is slow."""
+        """For frames that are too noisy or plain for blocks."""
         earlier, later = self._earlier.detail, self._later.detail
-        if not (earlier.bands and later.bands) or earlier.is_only_noise or later.is_only_noise:
-            return None
-        pair = Pair(earlier, later)
-        shifted = pair.best_fit(turns=False)
-        return (pair.best_fit([shifted.move]) or shifted).move if shifted else None
+        fit = None if earlier.is_only_noise or later.is_only_noise else camera_fit(earlier, later)
+        return fit.move if fit else None
 
     def _is_lone_subject(self, shift: complex, turn: complex) -> bool:
         """Whether the move is only that of something which crosses plain ground, and outvotes it."""

@@ -54,6 +54,11 @@ def test_lossless_codecs_give_the_same_luma(tmp_path, suffix, threads):
     assert_array_equal(read_lumas(write_clip(tmp_path / f"a{suffix}", PICTURES), threads=threads), PICTURES)
 
 
+def test_a_bare_stream_that_states_no_rate_keeps_steady_times(corpus):
+    frames, _ = read_clip(corpus / "clips" / "foreman_cif.264", frames=":120")
+    assert [frame.time for frame in frames] == pytest.approx(np.arange(120) / 25)
+
+
 @pytest.mark.parametrize("shape", [(1, 1), (73, 101)])
 def test_odd_and_tiny_sizes(tmp_path, shape):
     pictures = PICTURES.repeat(2, 1).repeat(2, 2)[:, : shape[0], : shape[1]]
