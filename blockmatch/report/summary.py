@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from blockmatch.errors import SettingsError
-from blockmatch.io.clip import parse_frames
 from blockmatch.motion.camera import CAMERA_COLUMNS, unknown_note
 from blockmatch.motion.dissolves import Dissolves
 from blockmatch.motion.quality import psnr_of_error
@@ -59,7 +58,7 @@ class Summary:
         self._cuts: list[int] = []
         self.dissolves = Dissolves()  # which is shown every frame, predicted or not
         self._held_back: list[int] = []
-        self._first_step = parse_frames(run.origin.reading.get("frames"))[0] + 1
+        self._first_step = run.clip.first_index + 1
         self._unknown_cameras = 0
         self._rows: list[dict[str, Any]] | None = [] if keeps_rows else None
         self._coder = None

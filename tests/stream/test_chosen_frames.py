@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from blockmatch_cli.main import main
 from numpy.testing import assert_array_equal
 
 import blockmatch as bm
@@ -54,3 +55,8 @@ def test_saved_vectors_take_a_list(video, tmp_path):
 def test_impossible_lists(video, options, cause):
     with pytest.raises(bm.BlockmatchError, match=cause):
         list(bm.predict(video, preset="fast", **options))
+
+
+def test_the_command_reports_on_a_list(video, tmp_path):
+    assert main(["predict", str(video), "--frames", "3,90", "--report", str(tmp_path / "r.html")]) == 0
+    assert "--frames 3,90" in (tmp_path / "r.html").read_text("utf-8")
