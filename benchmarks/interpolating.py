@@ -1,28 +1,26 @@
 """`interpolate` against mvutensils' FlowInter, remaking every other frame of each clip."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
+from typing import Any
 
 import numpy as np
 
 import blockmatch as bm
 from benchmarks.clips import every_clip, stretches
 from benchmarks.measure import Row, at_least, cpu_ms
-from benchmarks.peers import Mvutensils
+from benchmarks.peers import held_clip
 
 _TUNED_ON = ("car_", "cockatoo", "foreman", "mobile", "screen", "street", "vtest")
 _TIMED_PIXELS = 8_000_000  # of each clip's new frames, or one stretch's
 
 
-class FlowInter(Mvutensils):
-    def frames(self) -> list[np.ndarray]:
-        mvu = self._core.mvu
-        prepared = mvu.Super(self._source, blksize=16, overlap=8, pel=2)
-        made = mvu.FlowInter(
-            self._source, prepared, mvu.AnalyseMany(prepared, radius=1, chroma=False), time=50
-        )
-        return [np.array(made.get_frame(index)[0]) for index in range(len(self._held) - 1)]
+def _flow_inter(source: Any) -> list[np.ndarray]:
+    prepared = source.mvu.Super(blksize=16, overlap=8, pel=2)
+    made = source.mvu.FlowInter(prepared, prepared.mvu.AnalyseMany(radius=1, chroma=False), time=50)
+    return [np.array(made.get_frame(index)[0]) for index in range(len(source) - 1)]
 
 
 def _ours(kept: np.ndarray) -> list[np.ndarray]:
@@ -37,11 +35,12 @@ def _clip(data: Path, name: str) -> Row:
     """A gap that holds a cut is not scored, since no frame between the two shots is right."""
     scores, times, count = [], np.zeros(2), 0
     for clip in stretches(data, name).values():
-        kept, dropped, peer = clip[::2], clip[1::2], FlowInter(clip[::2])
+        kept, dropped = clip[::2], clip[1::2]
+        jobs = partial(_ours, kept), partial(_flow_inter, held_clip(kept))
         is_shot = [not step.cut for step in bm.predict(kept, preset="fast")]
-        scores.append([_decibels(dropped, made)[is_shot] for made in (_ours(kept), peer.frames())])
+        scores.append([_decibels(dropped, job())[is_shot] for job in jobs])
         if count * clip[0].size < _TIMED_PIXELS:
-            times += cpu_ms(lambda: _ours(kept), peer.frames, rounds=2)  # noqa: B023
+            times += cpu_ms(*jobs, rounds=2)
             count += len(kept) - 1
     ours, theirs = np.concatenate(scores, axis=1).mean(axis=1).tolist()
     gains = [float(np.mean(a - b)) for a, b in scores if len(a)]
