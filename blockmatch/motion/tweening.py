@@ -9,7 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from blockmatch.kernels.core.floats import LANES
-from blockmatch.kernels.flow.between import blend_between, carry_flow, weigh_stillness
+from blockmatch.kernels.flow.between import blend_between, carry_flow, measure_errors, weigh_stillness
+from blockmatch.kernels.flow.pyramid import MARGIN
 from blockmatch.motion.dense_flow import FLOW_SEARCH
 from blockmatch.motion.flow import NO_SEEDS, Effort, Seeds, begin_level, empty_planes, half_pyramid, refine
 from blockmatch.motion.warping import padded, subsampling
@@ -19,10 +20,11 @@ from blockmatch.search.stages import find_field
 from blockmatch.util.buffers import aligned_empty
 
 _EFFORTS = (  # at half size, a quarter, and less
-    Effort(0, 0, 1, 3, 0.5, 3.0, 1.0),
+    Effort(0, 0, 1, 2, 0.5, 3.0, 0.2),
     Effort(1, 4, 1, 3, 0.6, 5.0, 0.2),
     Effort(2, 4, 1, 3, 0.6, 5.0, 0.2),
 )
+_WELL_EXPLAINED = 0.1  # of the plainer frame's variance
 
 
 class KeyFrame:
@@ -54,18 +56,28 @@ class Tweens:
             refine(views, effort)
             coarser = views
         self._half, self._quarter = levels[:2]
+        (self._errors,) = empty_planes(self._quarter.shape, 1)
+        measure_errors(self._quarter, 0.0, self._errors)
+
+    def is_well_explained(self) -> bool:
+        """Whether the flow leaves so little of the change that the frames surely show one scene."""
+        (width, height, pitch), first, second, _, _ = self._quarter
+        inside = np.s_[MARGIN : MARGIN + height : 2, MARGIN : MARGIN + width : 2]
+        first, second, errors = (each.reshape(-1, pitch)[inside] for each in (first, second, self._errors))
+        return bool(errors.mean() <= _WELL_EXPLAINED * min(first.var(), second.var()))
 
     def at(self, phase: float) -> list[np.ndarray]:
         """The planes at a moment from 0, the first frame, to 1."""
         first, second = self._first, self._second
-        u, v, *scratch = empty_planes(self._quarter.shape, 4)
+        u, v, scratch = empty_planes(self._quarter.shape, 3)
         carried = self._quarter._replace(u=u, v=v)
-        carry_flow(self._quarter, phase, carried, *scratch)
+        carry_flow(self._quarter, phase, self._errors, carried, scratch)
         u, v, stills, errors = empty_planes(self._half.shape, 4)
         half = self._half._replace(u=u, v=v)
         begin_level(half, 1, carried, NO_SEEDS, _EFFORTS[0])
         refine(half, _EFFORTS[0], phase=phase)
-        weigh_stillness(half, phase, errors, stills)
+        measure_errors(half, phase, errors)
+        weigh_stillness(half, errors, stills)
         planes, peak = [], 2.0**first.bit_depth - 1
         for earlier, later, steps in zip(first.padded, second.padded, first.steps, strict=True):
             down, across = (min(step, 2) for step in steps)

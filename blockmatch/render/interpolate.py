@@ -142,10 +142,11 @@ def _with_motion(task: tuple[_Gap, KeyFrame, KeyFrame]) -> _Gap:
     gap, first, second = task
     if not any(moment.phase for moment in gap.moments):
         return gap
-    mask = gap.later.mask
-    if is_cut(second.luma, first.luma, mean_squared_error(second.luma, first.luma, mask), mask):
+    tweens, lumas, mask = Tweens(first, second), (second.luma, first.luma), gap.later.mask
+    is_doubtful = mask is not None or not tweens.is_well_explained()  # the test for a cut is slow
+    if is_doubtful and is_cut(*lumas, mean_squared_error(*lumas, mask), mask):
         return gap._replace(is_cut=True)
-    return gap._replace(tweens=Tweens(first, second))
+    return gap._replace(tweens=tweens)
 
 
 def _frame_at(task: tuple[_Gap, _Moment]) -> Frame:

@@ -8,15 +8,16 @@ import numpy as np
 
 from blockmatch.kernels.core.floats import LANES, as_floats, below, blend, clamped, magnitude, only, over
 from blockmatch.kernels.core.jit import inlined, lean_kernel
-from blockmatch.kernels.core.simd import Code, Memory, Value, Variable, vector_code
+from blockmatch.kernels.core.simd import Code, Memory, Value, Variable, stack_array, vector_code
 from blockmatch.kernels.flow.patches import Views
 from blockmatch.kernels.flow.pyramid import Shape, address, doubled, repeat_edges
 from blockmatch.kernels.flow.sampling import bilinear, cubic, is_inside, lined_up, moved
 from blockmatch.kernels.flow.warp import moved_in_padded, store_samples
 
 NEGLIGIBLE_MOVE = 0.1  # pixels between the two frames
-STILL_PENALTY, NOISE = 2.0, 10.0  # a factor on the squared error of not moving, and what is added to it
-UNSEEN = 500.0  # the most squared error that is held against a flow that leaves the frame
+NOISE = 10.0  # squared levels; a smaller error is no reason to stay put
+FORGIVEN = 0.95  # the share of a squared change of brightness that is not held against staying put
+UNSEEN = 200.0  # the most squared error that is held against a flow that leaves the frame
 SHARPNESS = 0.75  # above Catmull-Rom's 0.5, since the mean of two pictures is softer than either
 
 
@@ -35,8 +36,9 @@ def _errors_span(
     errors.store(at, is_seen.select(error, clamped(error, 0.0, UNSEEN)))
 
 
-@inlined
-def _measure_errors(views: Views, phase: float, errors: np.ndarray) -> None:
+@lean_kernel
+def measure_errors(views: Views, phase: float, errors: np.ndarray) -> None:
+    """The squared difference between the two ends of each pixel's flow."""
     shape, first, second, us, vs = views
     width, height, pitch = shape
     for y in range(height):
@@ -57,7 +59,7 @@ def _mean(values: list[Value]) -> Value:
 
 @vector_code
 def _mean_span(code: Code, means: Memory, errors: Memory, at: Value, pitch: Value) -> None:
-    means.store(at, _mean(_around(errors, at, pitch)))
+    means.store(0, _mean(_around(errors, at, pitch)))
 
 
 @inlined
@@ -68,26 +70,24 @@ def _nearest(shape: Shape, x: float, y: float) -> int:
 
 
 @lean_kernel
-def carry_flow(views: Views, phase: float, carried: Views, errors: np.ndarray, costs: np.ndarray) -> None:
-    """Move the first picture's flow along itself to `phase`. `errors` and `costs` are scratch planes.
+def carry_flow(views: Views, phase: float, errors: np.ndarray, carried: Views, least: np.ndarray) -> None:
+    """Move the first picture's flow along itself to `phase`. `errors` are its own; `least` is scratch.
 
     Where two vectors meet, the one that matches better is in front, since the other is about to be hidden.
     A place that none reaches is being uncovered, and takes the vector of what the mover has left behind.
     """
     shape, _, _, us, vs = views
-    _measure_errors(views, 0.0, errors)
-    for y in range(shape.height):
-        for x in range(0, shape.width, LANES):
-            _mean_span(costs, errors, address(shape, x, y), shape.pitch)
-    least, share = errors, np.float32(phase)
+    costs, share = stack_array(LANES, np.float32), np.float32(phase)
     for at in range(len(least)):
         least[at] = np.inf
     for y in range(shape.height):
         for x in range(shape.width):
             at = address(shape, x, y)
-            to = _nearest(shape, x + share * us[at], y + share * vs[at])
-            if costs[at] < least[to]:
-                least[to], carried.u[to], carried.v[to] = costs[at], us[at], vs[at]
+            if x % LANES == 0:
+                _mean_span(costs, errors, at, shape.pitch)
+            to, cost = _nearest(shape, x + share * us[at], y + share * vs[at]), costs[x % LANES]
+            if cost < least[to]:
+                least[to], carried.u[to], carried.v[to] = cost, us[at], vs[at]
     for y in range(shape.height):
         for x in range(shape.width):
             at = address(shape, x, y)
@@ -101,18 +101,15 @@ def _stillness_span(
     code: Code, stills: Memory, errors: Memory, first: Memory, second: Memory, at: Value, pitch: Value
 ) -> None:
     changes = [b - a for a, b in zip(_around(first, at, pitch), _around(second, at, pitch), strict=True)]
-    moving, still = _mean(_around(errors, at, pitch)), _mean([change * change for change in changes])
-    stills.store(at, over(moving, moving + still * STILL_PENALTY + NOISE))
+    still = _mean([change * change for change in changes]) - _mean(changes) * _mean(changes) * FORGIVEN
+    moving = _mean(_around(errors, at, pitch))
+    stills.store(at, over(moving, moving + still + NOISE))
 
 
 @lean_kernel
-def weigh_stillness(views: Views, phase: float, errors: np.ndarray, stills: np.ndarray) -> None:
-    """From 0 to 1: how much better not moving fits than the flow. That keeps logos and borders in place.
-
-    `errors` is scratch.
-    """
+def weigh_stillness(views: Views, errors: np.ndarray, stills: np.ndarray) -> None:
+    """From 0 to 1: how much better staying put fits than the flow, as it does on logos and borders."""
     shape, first, second, us, vs = views
-    _measure_errors(views, phase, errors)
     for y in range(shape.height):
         for x in range(0, shape.width, LANES):
             _stillness_span(stills, errors, first, second, address(shape, x, y), shape.pitch)

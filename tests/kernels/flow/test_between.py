@@ -25,7 +25,16 @@ def errors_at(first, second, flow, phase):
     errors = np.where(
         lands(start, first.shape) & lands(end, first.shape), errors, errors.clip(0, between.UNSEEN)
     )
-    return ndimage.correlate(errors, np.ones((3, 3)), mode="nearest") / 9
+    return errors
+
+
+def around(plane):
+    return ndimage.uniform_filter(plane, 3, mode="nearest")
+
+
+def measured(views, phase):
+    between.measure_errors(views, phase, errors := plane_of(views, 0))
+    return errors
 
 
 def random_flow(shape, seed):
@@ -40,8 +49,8 @@ def test_the_best_match_that_reaches_a_place_takes_it(height, width, phase, seed
         )
 
     pair, flow = random_pair(height, width, seed), random_flow((height, width), seed)
-    views, carried, costs = views_of(*pair, flow), views_of(*pair), errors_at(*pair, flow, 0)
-    between.carry_flow(views, phase, carried, plane_of(views, 0), plane_of(views, 0))
+    views, carried, costs = views_of(*pair, flow), views_of(*pair), around(errors_at(*pair, flow, 0))
+    between.carry_flow(views, phase, measured(views, 0.0), carried, plane_of(views, 0))
     claims = {}
     for place in np.ndindex(costs.shape):
         claims.setdefault(nearest(place, phase), []).append(place)
@@ -56,9 +65,10 @@ def test_the_best_match_that_reaches_a_place_takes_it(height, width, phase, seed
 def test_stillness_compares_the_two_errors(height, width, phase, seed):
     pair, flow = random_pair(height, width, seed), random_flow((height, width), seed)
     views = views_of(*pair, flow)
-    between.weigh_stillness(views, phase, plane_of(views, 0), stills := plane_of(views, 0))
-    moving, still = errors_at(*pair, flow, phase), errors_at(*pair, 0 * flow, phase)
-    expected = moving / (moving + between.STILL_PENALTY * still + between.NOISE)
+    between.weigh_stillness(views, measured(views, phase), stills := plane_of(views, 0))
+    errors, change = errors_at(*pair, flow, phase), pair[1] - pair[0].astype(float)
+    moving = around(errors)
+    expected = moving / (moving + around(change**2) - between.FORGIVEN * around(change) ** 2 + between.NOISE)
     assert_allclose(inside(views, stills), expected, atol=1e-3)
 
 
@@ -67,7 +77,7 @@ def test_blending_follows_the_formula(height, width, across, down, phase, seed):
     half = (height * down + 1) // 2, (width * across + 1) // 2
     flow, still = random_flow(half, seed) / 4 + 2, np.random.default_rng(seed).random(half)
     views = views_of(*random_pair(*half, seed), flow)
-    between.weigh_stillness(views, phase, plane_of(views, 0), plane_of(views, 0))  # repeats the flow's edges
+    between.weigh_stillness(views, plane_of(views, 0), plane_of(views, 0))  # repeats the flow's edges
     stills = views_of(still.astype(np.float32), still.astype(np.float32)).first
     first, second = (texture(40, 40, seed + number)[:height, :width] for number in (0, 1))
     out = np.empty(first.size + 16, np.uint8)
