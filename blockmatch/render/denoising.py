@@ -17,7 +17,7 @@ from blockmatch.render.layers import Layer, channels_from, layers_of, levels_per
 from blockmatch.render.merging import brightness_of, denoised, subsampled
 from blockmatch.render.noise import Noise, estimate_noise
 from blockmatch.render.stage import Job, Neighbourhood, Stage, neighbourhoods
-from blockmatch.render.trails import Link, Match, follow, guide_of, link
+from blockmatch.render.trails import Link, Linker, Match, follow, guide_of
 from blockmatch.render.video import Video
 from blockmatch.search.prepared import PreparedFrame
 
@@ -105,7 +105,9 @@ class Denoise(Stage):
                 round(luma.canvas.height / plane.canvas.height),
                 round(luma.canvas.width / plane.canvas.width),
             )
-            brightness = subsampled(luma_brightness, plane.canvas, (down, across))
+            brightness = luma_brightness
+            if plane.canvas != luma.canvas:
+                brightness = subsampled(brightness, plane.canvas, (down, across))
             motions = [
                 Motion(other.source, each.match.vectors, BLOCK // down, BLOCK // across)
                 for other, each in zip(others, neighbours, strict=True)
@@ -123,12 +125,11 @@ class Denoise(Stage):
 
 def _prepared(frames: Iterator[Frame], waiting: deque[Frame]) -> Iterator[_Prepared]:
     """The frames themselves go to `waiting`."""
-    earlier = None
+    linker = Linker()
     for frame in frames:
         waiting.append(frame)
         guide = guide_of(PreparedFrame(frame.luma, frame.bit_depth, BLOCK))
-        yield _Prepared(layers_of(frame), guide, link(earlier, guide) if earlier else None)
-        earlier = guide
+        yield _Prepared(layers_of(frame), guide, linker.link(guide))
 
 
 def _neighbours(around: Neighbourhood[_Prepared]) -> list[_Neighbour]:
