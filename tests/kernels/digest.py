@@ -34,7 +34,7 @@ def digest():
             total.update(bm.estimate(frames[1], frames[0], method=method, radius="full").costs.tobytes())
     for pair in (frames, deep):
         (step,) = bm.predict(pair, preset="fast")
-        for part in (bm.flow(*pair), bm.flow(*pair[:, :9, :17]), step.cut, step.camera.matrix):
+        for part in (bm.flow(*pair), bm.flow(*pair[:, :9, :17]), step.cut, step.ssim, step.camera.matrix):
             total.update(np.asarray(part).tobytes())
     return total.hexdigest()
 

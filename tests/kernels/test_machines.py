@@ -106,8 +106,8 @@ from blockmatch.kernels.core.clock import watch_compilation
 def test_editing_a_callee_recompiles_its_callers(copy_of_package):
     assert python(COST, copy_of_package.parent) == "144"
     with (copy_of_package / "kernels" / "block" / "cost.py").open("a") as file:
-        file.write('_TERMS["ssd"] = lambda variant, a, b: dot_words(a - b, a.like(1))\n')
-    assert python(COST, copy_of_package.parent) == "48"
+        file.write('_TERMS["ssd"] = [lambda *arguments: _squared(*arguments) * 2]\n')
+    assert python(COST, copy_of_package.parent) == "288"
 
 
 def test_damaged_cache_files_are_replaced(tmp_path):
