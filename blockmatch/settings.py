@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
@@ -26,6 +27,12 @@ _FOR_DEFORM = {
     "cost": "zncc", "subpel": 4, "refs": 1, "mix": 1, "smoothness": 0,
     "long_term": False, "skip_still": False,
 }  # fmt: skip
+# Pricing replaces it too, and charges for one vector a block, found with the real frame in hand.
+_FOR_RATE = {
+    "deform": False, "forecast": False, "any_exposure": False, "smoothness": 0, "skip_still": False, "mix": 1,
+}  # fmt: skip
+_ADDITIVE_COSTS = ("ssd", "sad", "satd")  # a block's cost is the sum of its parts'
+MAX_RATE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -59,6 +66,8 @@ class Settings:
     stride: int | None = None
     any_exposure: bool = False
     deform: bool = False
+    rate: float = 0
+    min_block: int | None = None
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -69,6 +78,7 @@ class Settings:
         if callable(self.method):
             object.__setattr__(self, "method", OwnMethod.of(self.method))
         self._check_values()
+        self._check_pricing()
         self._check_combination()
 
     def _check_values(self) -> None:
@@ -92,13 +102,31 @@ class Settings:
             if type(value := getattr(self, name)) is not bool and (name, value) != ("assist", None):
                 raise SettingsError(f"{name} must be True or False, not {value!r}")
 
+    def _check_pricing(self) -> None:
+        check_number("rate", self.rate, 0, MAX_RATE)
+        check_whole("min_block", self.min_block, 4, 64)
+        if self.block not in (self.finest << halvings for halvings in range(5)):
+            raise SettingsError(
+                f"min_block must be block over a power of two, not {self.finest} with block {self.block}"
+            )
+        if not self.is_priced:
+            return
+        asked = "min_block" if self.is_split else "rate"
+        if self.cost not in _ADDITIVE_COSTS:
+            raise SettingsError(f"{asked} needs the ssd, sad or satd cost, not {self.cost}")
+        for name, needed in (_FOR_RATE | ({"overlap": 0} if self.is_split else {})).items():
+            if getattr(self, name) != needed:
+                raise SettingsError(f"{asked} cannot be combined with {name}")
+        if self.is_split and self.direction == "both":
+            raise SettingsError("min_block cannot be combined with direction both")
+
     def _check_combination(self) -> None:
         for name in METHOD_OPTIONS:
             if getattr(self, name) is not None and name not in method_named(self.method).options:
                 raise SettingsError(f"{name} does not apply to the {self.method} method")
-        if self.block % (multiple := COSTS[self.cost].block_multiple):
+        if self.finest % (multiple := COSTS[self.cost].block_multiple):
             raise SettingsError(
-                f"the {self.cost} cost needs a block size that {multiple} divides, not {self.block}"
+                f"the {self.cost} cost needs a block size that {multiple} divides, not {self.finest}"
             )
         if self.is_srs and not COSTS[self.cost].is_euclidean:
             raise SettingsError(f"{self.method} needs the ssd cost, not {self.cost}; try the exact method")
@@ -130,6 +158,30 @@ class Settings:
             raise SettingsError(f"mix cannot be combined with {chosen[0]}")
 
     @property
+    def finest(self) -> int:
+        """The side of the smallest blocks, which make up a field's grid."""
+        return self.min_block or self.block
+
+    @property
+    def is_split(self) -> bool:
+        return self.finest < self.block
+
+    @property
+    def is_priced(self) -> bool:
+        return self.rate > 0 or self.is_split
+
+    @property
+    def reference_bits(self) -> float:
+        return math.log2(self.refs + self.long_term)
+
+    @functools.cached_property
+    def unpriced(self) -> "Settings":
+        """The search of the smallest blocks that pricing starts from."""
+        return (
+            dataclasses.replace(self, block=self.finest, min_block=None, rate=0) if self.is_priced else self
+        )
+
+    @property
     def is_srs(self) -> bool:
         return method_named(self.method).module == "srs"
 
@@ -140,7 +192,7 @@ class Settings:
     @property
     def srs_stride(self) -> int:
         """The spacing of the positions that SRS indexes."""
-        return self.stride or (min(4, self.block // 4) if self.is_assisted else 1)
+        return self.stride or (min(4, self.finest // 4) if self.is_assisted else 1)
 
     @property
     def settled_share(self) -> float:
@@ -177,7 +229,9 @@ class Settings:
     def baseline(self, method: str = "exact") -> "Settings":
         """The exhaustive search to judge these settings against: no penalty, skipping or mixing."""
         smoothness = self.smoothness if self.forecast else 0  # a forecast lives on smooth vectors
-        return dataclasses.replace(self.with_method(method), smoothness=smoothness, skip_still=False, mix=1)
+        return dataclasses.replace(
+            self.with_method(method), smoothness=smoothness, rate=0, skip_still=False, mix=1
+        )
 
     def as_dict(self) -> dict[str, Any]:
         """Plain values, from which `Settings(**values)` rebuilds this object."""
@@ -190,6 +244,8 @@ class SearchOptions(TypedDict, total=False):
     preset: Literal["fast", "best", "motion", "measure", "published"] | Settings | None
     method: str | Callable[..., Any] | None
     block: int | None
+    min_block: int | None
+    rate: float | None
     overlap: int | None
     radius: int | Literal["auto", "full"] | None
     cost: Literal["ssd", "sad", "satd", "zncc", "fractional", "median", "dtw"] | None

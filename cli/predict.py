@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 _COLUMNS = {
     "psnr": ("PSNR dB", ".2f"),
+    "u_psnr": ("U dB", ".2f"),
+    "v_psnr": ("V dB", ".2f"),
     "gap": ("gap dB", ".2f"),
     "ssim": ("SSIM", ".4f"),
     "ms_per_frame": ("ms/frame", ".2f"),
@@ -48,6 +50,7 @@ def predict(
     ] = None,
     report: Annotated[Path | None, typer.Option(help="Write an HTML report.")] = None,
     ssim: Annotated[bool, typer.Option("--ssim", help="Report SSIM as well.")] = False,
+    yuv: Annotated[bool, typer.Option("--yuv", help="Report the PSNR of U and V beside that of Y.")] = False,
     camera: Annotated[bool, typer.Option("--camera", help="Add camera motion to the CSV or JSON.")] = False,
     foreground: Annotated[
         bool, typer.Option("--foreground", help="Add moving objects to the CSV or JSON.")
@@ -70,7 +73,7 @@ def predict(
     from blockmatch.stream.run import Run
 
     compared = [settings] if baseline == "none" else [settings, settings.baseline(baseline)]
-    extras = Extras(ssim, camera, foreground, residual_atoms)
+    extras = Extras(ssim, camera, foreground, residual_atoms, yuv)
     searches = Search(*compared, scratch_per_pixel=extras.bytes_per_pixel)
     with Run(source_from(inputs), searches, reading) as run:
         summary = Summary(run, searches, extras, as_json and (camera or foreground))
@@ -154,12 +157,16 @@ def _print_summary(summary: dict[str, Any]) -> None:
         say(f"{results[0]['label']}: {parameters_in_words(summary['srs'])}")
     for segment in clip["segments"][1:]:
         say("From frame {first_frame}: a new segment of {width}x{height}, {bit_depth}-bit".format(**segment))
-    columns = {key: column for key, column in _COLUMNS.items() if key in results[0]}
+    columns = {
+        key: column for key, column in _COLUMNS.items() if all(each.get(key) is not None for each in results)
+    }
     rows = [
         [result["label"]] + [format(result[key], form) for key, (_, form) in columns.items()]
         for result in results
     ]
     print_table(["method", *(title for title, _ in columns.values())], rows)
+    if results[0].get("u_psnr", 0) is None:
+        say("There is no PSNR of U and V, since some or all of the frames have no colour.")
     dissolves = [f"{first}-{last}" for first, last in summary["dissolves"]]
     for title, found in (("Scene cuts at", summary["cuts"]), ("Dissolves over", dissolves)):
         if found:

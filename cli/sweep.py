@@ -125,7 +125,7 @@ def _progress(total: int) -> Iterator[Callable[[int, int], None]]:
 
 def _print_results(result: "SweepResult") -> None:
     from blockmatch.report.table import Table
-    from blockmatch.report.wording import advice_of
+    from blockmatch.report.wording import advice_of, shown
     from blockmatch.sweeping.findings import Findings
 
     # Means hide a run that failed on some clip, so then each clip gets its own table.
@@ -140,6 +140,13 @@ def _print_results(result: "SweepResult") -> None:
             ["setting", *(column.brief_title for column in columns)],
             [[each.entry.label, *(column.cell(each.row) for column in columns)] for each in table.outcomes],
             1 + sum(not column.form for column in columns),
+        )
+    if rows := result.bjontegaard:
+        say("")
+        say(f"Bjontegaard differences from {rows[0]['anchor']}, where the curves overlap:")
+        print_table(
+            ["setting", "dB at the same bits", "bits at the same PSNR"],
+            [[row["setting"], shown(row["bd_psnr"], ".2f"), shown(row["bd_rate"], ".1%")] for row in rows],
         )
     for advice in advice_of(result.findings):
         say("")

@@ -20,15 +20,16 @@ _KITTI_STEPS, _KITTI_ZERO = 64, 32768
 def vector_table(field: MotionField, reference_offsets: Sequence[int]) -> np.ndarray:
     """int32 (N, 10): source, w, h, src_x, src_y, dst_x, dst_y, motion_x, motion_y, motion_scale.
 
-    Blocks come row by row, each with a line for every match that it uses. Masked blocks have none.
+    Blocks come row by row of their corners, with a line for every match used. Masked blocks have none.
     """
     mix, scale = field.mix, _CONTINUOUS_SCALE if field.settings.deform else field.settings.subpel
     vectors = np.stack([field.vectors, *(mix.vectors if mix else ())], axis=2)
     references = np.stack([field.references, *(mix.references if mix else ())], axis=2)
     table = np.empty((*references.shape, 10), np.int32)
     table[..., 0] = np.asarray(reference_offsets)[references]
-    table[..., 1:3] = field.grid.block
-    table[..., 5:7] = field.grid.places()[:, :, None] + field.grid.block // 2
+    sizes = field.block_sizes()[:, :, None, None]
+    table[..., 1:3] = sizes
+    table[..., 5:7] = field.grid.places()[:, :, None] + sizes // 2
     table[..., 7:9] = np.rint(vectors * scale)
     table[..., 9] = scale
     table[..., 3:5] = table[..., 5:7] + np.trunc(table[..., 7:9] / scale)  # as C divides
@@ -37,7 +38,7 @@ def vector_table(field: MotionField, reference_offsets: Sequence[int]) -> np.nda
         is_used[..., 1:] = np.moveaxis(mix.weights[1:], 0, -1) != 0
     if field.masked is not None:
         is_used[field.masked] = False
-    return table[is_used]
+    return table[is_used & (sizes[..., 0] > 0)]
 
 
 def plain_lines(field: MotionField, index: int, reference_frames: Sequence[int]) -> bytes:

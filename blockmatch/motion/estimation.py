@@ -127,7 +127,7 @@ def estimate(
     if luma.size * len(others) > _SMALL_JOB or chosen.is_srs:
         frames_at_once([chosen], luma.shape, depth, len(others), 1)
     prepared, *references = (
-        PreparedFrame(each, depth, chosen.block, counts)
+        PreparedFrame(each, depth, chosen.finest, counts)
         for each, counts in zip([luma, *others], masks, strict=True)
     )
     if model is None:
@@ -192,7 +192,7 @@ def train(frame: ArrayLike, *, bit_depth: int | None = None, **settings: Unpack[
     """
     chosen = resolve_settings(**settings)
     (luma,), depth = matching_lumas([frame], bit_depth)
-    return train_model(PreparedFrame(luma, depth, chosen.block), chosen)
+    return train_model(PreparedFrame(luma, depth, chosen.finest), chosen)
 
 
 def compensate(reference: References, field: MotionField, *, colour: bool = False) -> np.ndarray:

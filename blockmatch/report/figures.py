@@ -10,6 +10,7 @@ from blockmatch.sweeping.close_up import TELLING, CloseUp, Curve
 from blockmatch.sweeping.effects import Effect, Line
 from blockmatch.sweeping.findings import Findings, Outcome
 from blockmatch.sweeping.grid import spell
+from blockmatch.sweeping.rate_curves import RateCurve
 from blockmatch.sweeping.results import Entry
 
 _EFFORTS = {
@@ -56,6 +57,18 @@ class Figures:
         efforts, psnrs = ([each.row[name] for each in findings.outcomes] for name in (effort, "psnr"))
         x, y = Scale(f"{axis} (log scale)", efforts, is_log=True), Scale("PSNR (dB)", psnrs, headroom=0.12)
         return Chart(title, x, y, series)
+
+    def rate_distortion(self, curves: Sequence[RateCurve]) -> Chart:
+        series = []
+        for number, curve in enumerate(curves):
+            points = [
+                Point(bits, psnr, f"{_tip(each)}, {bits:.4f} bits a pixel", self.number(each.entry))
+                for (bits, psnr), each in zip(curve.points, curve.outcomes, strict=True)
+            ]
+            series.append(Series(points, colour(number), "solid", curve.label, shape(number)))
+        spent, psnrs = zip(*(point for curve in curves for point in curve.points), strict=True)
+        x, y = Scale("Vector bits per pixel (log scale)", spent, is_log=True), Scale("PSNR (dB)", psnrs)
+        return Chart("PSNR against bits", x, y, series)
 
     def effect(self, effect: Effect) -> list[Chart]:
         return [

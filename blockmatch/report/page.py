@@ -12,12 +12,15 @@ from blockmatch.sweeping.close_up import FURTHEST, LOWEST
 from blockmatch.sweeping.effects import effects
 from blockmatch.sweeping.findings import Findings, speedup
 from blockmatch.sweeping.machine import describe_versions
+from blockmatch.sweeping.rate_curves import bjontegaard_rows, rate_curves
 from blockmatch.sweeping.results import ClipResults, Entry
 
 _MEANINGS = {
     "preset": "A named group of settings.",
     "method": "The search that finds each block's match. Each is shown at its setting nearest the defaults.",
     "block": "The side of a block, in pixels. Smaller blocks fit better, and need more vectors.",
+    "min_block": "The smallest block that a block may split into.",
+    "rate": "The cost that one bit of a vector or a split must save. Higher gives fewer bits.",
     "overlap": "The pixels that neighbouring blocks share and cross-fade.",
     "radius": "How far a block may move, in pixels.",
     "cost": "How the difference between two blocks is measured.",
@@ -56,6 +59,7 @@ class View:
         self.file_stem = re.sub(r"\W+", "-", self.name)[-60:].strip("-")
         self.subject, self.shared_settings = subject_of(findings), shared_settings(findings)
         self.advice = advice_of(findings)
+        self.rate_curves, self.bjontegaard = rate_curves(findings), bjontegaard_rows(findings)
 
 
 def render_page(

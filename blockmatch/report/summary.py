@@ -31,6 +31,7 @@ class Extras:
     camera: bool = False
     foreground: bool = False
     residual_atoms: int | None = None
+    yuv: bool = False
 
     @property
     def bytes_per_pixel(self) -> int:
@@ -80,8 +81,16 @@ class Summary:
                 structural_similarity(*first.lumas, first.bit_depth, first.mask),
             )
             scores = [score._replace(ssim=ssim) for score, ssim in zip(scores, ssims, strict=True)]
+        row = _frame_row(steps, self._extras)
+        if self._extras.yuv:
+            predictions = (*(step.predicted_planes() for step in steps), first.matched[1].planes())
+            scores = [
+                score.with_chroma(planes, first.matched[0])
+                for score, planes in zip(scores, predictions, strict=True)
+            ]
+            row |= scores[0].chroma_psnrs(first.bit_depth)
         is_held = is_held_back(first.field, first.lumas, first.index - self._first_step) and not first.cut
-        return Scored(steps, _frame_row(steps, self._extras), scores, is_held)
+        return Scored(steps, row, scores, is_held)
 
     def add(self, scored: Scored) -> dict[str, Any]:
         """Take frames in order. Returns the frame's line of the CSV."""
@@ -115,6 +124,8 @@ class Summary:
                 result["gap"] = gap_in_db(totals.psnr, self._totals[1].psnr)
             if self._extras.ssim:
                 result["ssim"] = totals.means.ssim
+            if self._extras.yuv:
+                result |= totals.chroma_psnrs()
         return results
 
     def _what_ran(self, grid: Grid, result: dict[str, Any]) -> dict[str, Any]:
@@ -127,6 +138,8 @@ class Summary:
             found["srs"] = srs = srs_in_effect(settings, grid, radii)
             srs["out_of_budget_share"] = means.out_of_budget / searches
             srs["guarantee"] = guarantee_in_words(settings, srs)
+            if settings.rate:
+                srs["guarantee"] += " All that is of the matches before rate trades their cost for bits."
         if baselines and baselines[0] != settings and result["optimal_share"] is not None:
             c = settings.srs_plan().c if settings.is_srs else None
             found["measured"] = measured_in_words(result, baselines[0].method, c)

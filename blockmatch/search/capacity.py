@@ -10,6 +10,7 @@ from blockmatch.util import memory
 
 def bytes_per_frame(settings: Settings, height: int, width: int, bit_depth: int) -> int:
     """A frame held as a reference: decoded, padded, interpolated and indexed, with its own result."""
+    settings = settings.unpriced
     pixels = (height + 2 * settings.block) * (width + 2 * settings.block)
     planes = 5 + (settings.subpel**2 if settings.subpel > 1 else 0)
     module, (rows, cols) = method_module(settings.method), Grid.of(settings, (height, width)).shape

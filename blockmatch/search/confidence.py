@@ -28,6 +28,10 @@ def confidence_of(
     Texture that is faint beside the reference's `tones` does not count.
     """
     (rivals, steepest), shape = np.zeros((2, *grid.shape)), grid.frame_shape
+    if settings.is_split:  # a large block may take some cells beyond the border, where all places look alike
+        matches, corners = matches.copy(), grid.corners()
+        limits = 1 - grid.block - corners, np.subtract(shape[::-1], 1) - corners
+        matches[..., :COST] = matches[..., :COST].clip(*(limit * settings.subpel for limit in limits))
     # A pattern that repeats less often than the window is wide leaves no doubt.
     longest = min(LONGEST_SHIFT, 2 * settings.reach(*shape))
     for number, source in enumerate(sources):

@@ -40,6 +40,9 @@ class MotionField:
     work: Work = field(default_factory=Work)
     masked: np.ndarray | None = None  # (rows, cols) bool: not searched, so their zero vectors mean nothing
     outliers: np.ndarray | None = None  # (rows, cols) bool, under `deform`: filled in from their neighbours
+    sizes: np.ndarray | None = (
+        None  # (rows, cols) int32, under `min_block`: the side of the block over each cell
+    )
 
     @property
     def frame_shape(self) -> tuple[int, int]:
@@ -64,6 +67,12 @@ class MotionField:
     def centres(self) -> np.ndarray:
         """(rows, cols, 2) float32: x and y of the middle of each matched block, pixel centres being whole."""
         return self.grid.centres()
+
+    def block_sizes(self) -> np.ndarray:
+        """(rows, cols) int: a block's side at its top left cell, and 0 at any others that it covers."""
+        if self.sizes is None:
+            return np.full(self.grid.shape, self.grid.block)
+        return np.where((self.grid.places() % self.sizes[..., None]).any(axis=-1), 0, self.sizes)
 
     def known_vectors(self) -> np.ndarray:
         """`vectors`, with NaN for masked blocks."""
@@ -115,6 +124,19 @@ def hand_out(motion: MotionField, holder: object = None) -> None:
             kept.confidence_source = kept.confidence
 
 
+def check_sizes(sizes: np.ndarray, settings: Settings) -> None:
+    """Refuse (..., rows, cols) sizes unless they are a quadtree of the settings' blocks."""
+    (rows, cols), is_right = sizes.shape[-2:], np.zeros(sizes.shape, bool)
+    for halvings in range((settings.block // settings.finest).bit_length()):
+        span, has_size = 1 << halvings, sizes == settings.finest << halvings
+        at_corner = has_size[..., np.arange(rows) & -span, :][..., np.arange(cols) & -span]
+        is_right |= has_size if np.array_equal(has_size, at_corner) else False
+    if not is_right.all():
+        raise InputError(
+            f"sizes must be a quadtree of blocks from {settings.block} to {settings.finest} pixels"
+        )
+
+
 def checked_field(motion: MotionField) -> tuple[MotionField, int, int]:
     """Make a field that a user may have edited safe for kernels.
 
@@ -139,6 +161,8 @@ def checked_field(motion: MotionField) -> tuple[MotionField, int, int]:
         mix = Mix(
             vectors[1], references[1], checked("weights", mix.weights, (further + 1, *grid), np.float32)
         )
+    if motion.sizes is not None:
+        check_sizes(checked("sizes", motion.sizes, grid, np.int32), motion.settings)
     if min(each.min(initial=0) for each in references) < 0:
         raise InputError("the field's references must not be negative")
     subpel = next((n for n in (1, 2) if all((np.rint(each * n) == each * n).all() for each in vectors)), 4)

@@ -20,11 +20,11 @@ class Grid(NamedTuple):
     @classmethod
     def of(cls, settings: Settings, frame_shape: tuple[int, ...]) -> "Grid":
         """The grid that `settings` lay over frames of shape (H, W)."""
-        height, width = frame_shape
-        if min(height, width) < settings.block:
-            raise InputError(f"a {width}x{height} frame is too small for blocks of {settings.block} pixels")
+        (height, width), block = frame_shape, settings.finest
+        if min(height, width) < block:
+            raise InputError(f"a {width}x{height} frame is too small for blocks of {block} pixels")
         check_sides(height, width)
-        return cls((height, width), settings.block, settings.block - settings.overlap)
+        return cls((height, width), block, block - settings.overlap)
 
     @property
     def shape(self) -> tuple[int, int]:

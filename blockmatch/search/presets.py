@@ -12,6 +12,8 @@ PRESETS = {name: resolve_settings(name) for name in PRESET_OPTIONS}
 
 _PIXELS = {1: "whole pixels", 2: "half pixels", 4: "quarter pixels"}
 _MENTIONED = (
+    "min_block",
+    "rate",
     "refs",
     "direction",
     "fixed_frame",

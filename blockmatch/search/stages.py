@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from blockmatch.costs import COSTS
+from blockmatch.errors import SettingsError
 from blockmatch.kernels.block.window import COST, NO_COST, split_matches
 from blockmatch.kernels.search.given import score_vectors
 from blockmatch.methods import method_named
@@ -50,6 +51,8 @@ def find_field(
 
     With direction `both`, the best of the first `previous` references is averaged with the best of the rest.
     """
+    if settings.is_priced and any(frame.mask is not None for frame in (current, *references)):
+        raise SettingsError("rate and min_block cannot be combined with a mask, or with NaN samples")
     is_watched = settings.any_exposure and not COSTS[settings.cost].is_normalised
     if is_watched and any(has_exposure_changed(current, each, context) for each in references):
         field = find_field(
@@ -57,11 +60,10 @@ def find_field(
         )
         return _scored_anew(field, current, references[:previous], settings, context)
     found = search_each(current, references[:previous], settings, context)
-    field = best_field(found)
+    field = best_field(found, settings)
     if previous is not None:
-        average_in(
-            field, best_field(search_each(current, references[previous:], settings, context)), previous
-        )
+        others = search_each(current, references[previous:], settings, context)
+        average_in(field, best_field(others, settings), previous)
     if settings.mix > 1:
         from blockmatch.search.sparse import add_mix
 
@@ -73,6 +75,7 @@ def search_each(
     current: PreparedFrame, references: Sequence[PreparedFrame], settings: Settings, context: Context
 ) -> list[Found]:
     """Search the references in turn. A farther one is searched only for what beats the nearer ones."""
+    settings = settings.unpriced
     grid, search = Grid.of(settings, current.luma.shape), method_module(settings.method).search
     found: list[Found] = []
     work, masked = Work(), masked_blocks(grid, [current, *references])
@@ -95,13 +98,18 @@ def search_each(
     return found
 
 
-def best_field(found: Sequence[Found]) -> MotionField:
+def best_field(found: Sequence[Found], settings: Settings) -> MotionField:
     """Keep each block's best match, and refine it. This uses up the first reference's matches."""
     (first, matches), jobs = found[0], [each.job for each in found]
-    settings, grid, chosen = first.settings, first.grid, np.zeros(first.bounds.shape, np.int32)
+    grid, chosen = first.grid, np.zeros(first.bounds.shape, np.int32)
     for number, (job, other) in enumerate(found[1:], 1):
         wins = other[..., COST] <= job.bounds
         matches[wins], chosen[wins] = other[wins], number
+    sizes = None
+    if settings.is_priced:
+        from blockmatch.search.partition import partitioned
+
+        matches, chosen, sizes = partitioned(jobs, settings, matches, chosen)
     judged, outliers = chosen, None
     if (masked := first.masked) is not None:
         matches[masked], judged = 0, np.where(masked, -1, chosen)
@@ -111,7 +119,7 @@ def best_field(found: Sequence[Found]) -> MotionField:
         vectors, outliers = deform(first, matches)
         whole, judged = matches[..., COST], np.where(outliers, -1, judged)
     else:
-        if settings.subpel > 1 or settings.smoothness:
+        if (settings.subpel > 1 or settings.smoothness) and not settings.is_priced:
             refine_matches(jobs, matches, chosen, first.bounds >= 0)
         vectors, whole = np.empty((*chosen.shape, 2), np.float32), np.empty(chosen.shape, np.int64)
         split_matches(matches, settings.subpel, vectors, whole)
@@ -125,7 +133,7 @@ def best_field(found: Sequence[Found]) -> MotionField:
     )
     return MotionField(
         vectors, costs, chosen, settings, grid, first.current.bit_depth, confidence, None, first.work,
-        masked, outliers,
+        masked, outliers, sizes if settings.is_split else None,
     )  # fmt: skip
 
 
@@ -159,7 +167,7 @@ def average_in(field: MotionField, other: MotionField, first_reference: int) -> 
 def train_model(frame: PreparedFrame, settings: Settings) -> Any:
     """What the method learns from a frame, for `Context.model`; None if it learns nothing."""
     Grid.of(settings, frame.luma.shape)  # refuses a frame that is too small
-    return method_module(settings.method).train(frame, settings) if is_trained(settings) else None
+    return method_module(settings.method).train(frame, settings.unpriced) if is_trained(settings) else None
 
 
 def is_trained(settings: Settings) -> bool:

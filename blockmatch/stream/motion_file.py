@@ -13,7 +13,7 @@ import numpy as np
 
 from blockmatch.errors import InputError
 from blockmatch.io.array_archive import read_array
-from blockmatch.search.field import Mix, MotionField
+from blockmatch.search.field import Mix, MotionField, check_sizes
 from blockmatch.search.grid import Grid
 from blockmatch.settings import SETTING_NAMES, Settings
 from blockmatch.stream.references import ReferencePlan
@@ -57,6 +57,8 @@ def _rules(settings: Settings, grid: tuple[int, int]) -> dict[str, _Rule]:
     }
     if settings.deform:
         rules["outliers"] = _Rule(grid, "b", 0)
+    if settings.is_split:
+        rules["sizes"] = _Rule(grid, "iu", settings.finest, settings.block)
     if further:
         rules["mix_vectors"] = rules["vectors"]._replace(row=(further, *grid, 2))
         rules["mix_references"] = rules["references"]._replace(row=(further, *grid))
@@ -78,12 +80,12 @@ class MotionFile(Sequence[MotionField]):
         check_frame_size(*self.frame_shape)
         self.grid = Grid.of(self.settings, self.frame_shape)
         check_bit_depth(self.bit_depth)
-        self._arrays = arrays = _checked_arrays(archive, _rules(self.settings, self.grid.shape))
+        self._arrays = arrays = _checked_arrays(archive, self.settings, self.grid)
         self.frames, self.times = arrays["frames"], arrays["times"]
         self.vectors, self.costs, self.confidence = arrays["vectors"], arrays["costs"], arrays["confidence"]
         self.references, self.reference_frames = arrays["references"], arrays["reference_frames"]
         self.cuts, self.digests = arrays.get("cuts"), arrays.get("digests")
-        self.outliers = arrays.get("outliers")
+        self.outliers, self.sizes = arrays.get("outliers"), arrays.get("sizes")
         self.reading = _reading_in(
             archive, self.frame_shape
         )  # the crop, resize, every and mask that were used
@@ -117,6 +119,7 @@ class MotionFile(Sequence[MotionField]):
             self.settings, self.grid, self.bit_depth, part("confidence", np.float32), mix,
             masked=masked if masked.any() or "mask" in self.reading else None,
             outliers=None if self.outliers is None else part("outliers", bool),
+            sizes=None if self.sizes is None else part("sizes", np.int32),
         )  # fmt: skip
 
     def __repr__(self) -> str:
@@ -163,16 +166,18 @@ def _reading_in(archive: zipfile.ZipFile, frame_shape: tuple[int, int]) -> dict[
     return reading | ({"mask": _array(archive, "mask", frame_shape, "b")} if "mask" in has else {})
 
 
-def _checked_arrays(archive: zipfile.ZipFile, rules: dict[str, _Rule]) -> dict[str, np.ndarray]:
+def _checked_arrays(archive: zipfile.ZipFile, settings: Settings, grid: Grid) -> dict[str, np.ndarray]:
     count = _array(archive, "frames", None, "iu").size
     if count == 0:
         raise InputError("holds no frames")
     absent = {name for name in _OPTIONAL if f"{name}.npy" not in archive.namelist()}
-    rules = {name: rule for name, rule in rules.items() if name not in absent}
+    rules = {name: rule for name, rule in _rules(settings, grid.shape).items() if name not in absent}
     arrays = {name: _array(archive, name, (count, *rule.row), rule.kinds) for name, rule in rules.items()}
     at_once = max(1, _CHECKED_AT_ONCE // math.prod(rules["vectors"].row))
     for start in range(0, count, at_once):
         _check_rows({name: array[start : start + at_once] for name, array in arrays.items()}, rules)
+        if settings.is_split:
+            check_sizes(arrays["sizes"][start : start + at_once], settings)
     if (arrays["frames"][1:] <= arrays["frames"][:-1]).any():
         raise InputError("frames must be in rising order")
     return arrays

@@ -42,6 +42,8 @@ def motion_row(step: Step) -> MotionRow:
     }
     if field.outliers is not None:
         arrays["outliers"] = field.outliers
+    if field.sizes is not None:
+        arrays["sizes"] = field.sizes.astype(np.uint8)
     if mix := field.mix:
         arrays["mix_vectors"], arrays["mix_weights"] = mix.vectors, mix.weights
         arrays["mix_references"] = mix.references.astype(np.int8)

@@ -1,13 +1,14 @@
 """Scoring a search against its baseline: a record for each frame, and their running totals."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from blockmatch.costs import COSTS
-from blockmatch.motion.quality import psnr_of_error
+from blockmatch.io.frame import Frame
+from blockmatch.motion.quality import mean_squared_error, psnr_of_error
 from blockmatch.stream.step import Step
 
 
@@ -46,6 +47,8 @@ class Score(NamedTuple):
     ratio_sum: float = 0
     worst_ratio: float = 0
     ssim: float = 0
+    u_mse: float = math.nan
+    v_mse: float = math.nan
 
     @classmethod
     def of(cls, step: Step, exact_costs: np.ndarray | None, still_mse: float = math.nan) -> "Score":
@@ -61,6 +64,24 @@ class Score(NamedTuple):
         within_c = int((ratios <= settings.srs_plan().c).sum()) if settings.is_srs else math.nan
         counts = costs.size, int((costs <= best).sum()), within_c, ratios.size
         return cls(*own, *effort, *counts, float(ratios.sum()), float(ratios.max(initial=0)))
+
+    def with_chroma(self, predicted: Sequence[np.ndarray], real: Frame) -> "Score":
+        """With the errors of planes that are laid out like the frame's own. Grey has none."""
+        errors = {}
+        for name, guess, plane in zip(("u_mse", "v_mse"), predicted[1:], real.planes()[1:], strict=False):
+            down, across = (
+                round(whole / part) for whole, part in zip(real.luma.shape, plane.shape, strict=True)
+            )
+            mask = None if real.mask is None else real.mask[::down, ::across]
+            if guess.shape == plane.shape:  # a stream may change its subsampling
+                errors[name] = mean_squared_error(guess, plane, mask)
+        return self._replace(**errors)
+
+    def chroma_psnrs(self, bit_depth: int) -> dict[str, float | None]:
+        errors = {"u_psnr": self.u_mse, "v_psnr": self.v_mse}
+        return {
+            name: None if math.isnan(mse) else psnr_of_error(mse, bit_depth) for name, mse in errors.items()
+        }
 
     def without_motion(self) -> "Score":
         return Score(self.frame, self.bit_depth, self.still_mse)
@@ -85,7 +106,10 @@ class Totals:
             return
         depth = int(score.bit_depth)
         self._bit_depth = self._bit_depth or depth
-        scaled = np.array(score._replace(mse=score.mse * ((2**self._bit_depth - 1) / (2**depth - 1)) ** 2))
+        gain = ((2**self._bit_depth - 1) / (2**depth - 1)) ** 2
+        scaled = np.array(
+            score._replace(mse=score.mse * gain, u_mse=score.u_mse * gain, v_mse=score.v_mse * gain)
+        )
         self._sums, self._peaks = self._sums + scaled, np.maximum(self._peaks, scaled)
         self.frames += 1
         self._least_radius = min(self._least_radius, score.radius)
@@ -99,6 +123,10 @@ class Totals:
     @property
     def psnr(self) -> float:
         return psnr_of_error(self.means.mse, self._bit_depth)
+
+    def chroma_psnrs(self) -> dict[str, float | None]:
+        """None unless every frame has colour."""
+        return self.means.chroma_psnrs(self._bit_depth)
 
     def as_dict(self, training_seconds: float = 0.0) -> dict[str, Any]:
         """Needs at least one frame. Training counts as building. What was not measured is None."""

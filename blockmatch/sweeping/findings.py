@@ -14,6 +14,7 @@ _AVERAGED = (
     *("psnr", "mean_psnr", "none_psnr", "gap", "optimal_share", "mean_ratio", "within_c_share"),
     *("promised_probability", "ms_per_frame", "build_ms_per_frame", "query_ms_per_frame"),
     *("baseline_ms_per_frame", "comparisons_per_block", "vector_bits_per_pixel", "index_bytes"),
+    *("u_psnr", "v_psnr"),
 )
 
 

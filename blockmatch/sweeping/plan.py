@@ -19,6 +19,7 @@ from blockmatch.sweeping.grid import Trial, Trials, distinguishing_names, label_
 from blockmatch.sweeping.journal import Journal
 from blockmatch.sweeping.machine import describe_versions
 from blockmatch.sweeping.pictures import take_pictures
+from blockmatch.sweeping.rate_curves import bjontegaard_rows
 from blockmatch.sweeping.results import ClipResults, Entry, Row
 from blockmatch.sweeping.runner import Runner, noting_failure
 
@@ -61,6 +62,11 @@ class SweepResult:
         picks = (pick for pick in self.findings.picks if pick.is_best_srs12)
         return next((self._recommendation(pick.outcome) for pick in picks), None)
 
+    @property
+    def bjontegaard(self) -> list[Row]:
+        """In a sweep over `rate`: each curve of PSNR against bits, measured against the first."""
+        return bjontegaard_rows(self.findings)
+
     def _recommendation(self, outcome: Outcome) -> Row:
         (entry, row), best = outcome, self.findings.outcomes[0]
         return {
@@ -93,6 +99,7 @@ class SweepResult:
             "other_baselines": self._rows(is_asked_for=False),
             "recommendations": self.recommendations,
             "best_srs12": self.best_srs12,
+            "bjontegaard": self.bjontegaard,
             "failures": self.failures,
             "skipped": self.skipped,
         }

@@ -48,7 +48,8 @@ class ClipResults:
         """Add a baseline before the entries that it judges."""
         settings, scores, size = entry.settings, measured.scores, self.info.segments[0]
         records = [Score(*each) for each in scores.tolist()]
-        totals = Totals(records).as_dict(measured.training_seconds)
+        summed = Totals(records)
+        totals: Row = summed.as_dict(measured.training_seconds) | summed.chroma_psnrs()
         if entry.baseline in (None, settings):
             still = Totals(each.without_motion() for each in records)
             exact: Row = totals | {"setting": entry.label, "none_psnr": still.psnr}

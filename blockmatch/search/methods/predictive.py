@@ -53,7 +53,11 @@ def polish(job: Job, matches: np.ndarray) -> None:
     """The same both ways, and the costliest blocks look further."""
     arguments = _arguments(job, matches)
     job.work.comparisons += revisit(*arguments, _POLISH, 1)[0] + revisit(*arguments, _POLISH, -1)[0]
-    job.work.comparisons += scan_lines(*arguments[:4], _LINES_ABOVE)
+    along_lines(job, matches)
+
+
+def along_lines(job: Job, matches: np.ndarray) -> None:
+    job.work.comparisons += scan_lines(*_arguments(job, matches)[:4], _LINES_ABOVE)
 
 
 def _arguments(
