@@ -36,6 +36,7 @@ def digest():
         (step,) = bm.predict(pair, preset="fast")
         for part in (bm.flow(*pair), bm.flow(*pair[:, :9, :17]), step.cut, step.ssim, step.camera.matrix):
             total.update(np.asarray(part).tobytes())
+    total.update(np.stack(list(bm.denoise([*frames, frames[0][::-1]]))).tobytes())
     return total.hexdigest()
 
 

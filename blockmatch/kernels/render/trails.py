@@ -19,7 +19,7 @@ from blockmatch.kernels.core.jit import inlined, lean_kernel
 from blockmatch.kernels.core.simd import F32, I32, Code, Memory, Value, Variable, stack_array, vector_code
 from blockmatch.kernels.core.variant import Variant
 from blockmatch.kernels.picture.planes import Source
-from blockmatch.kernels.search.refine import _pull as pull_of
+from blockmatch.kernels.search.refine import pull_of
 
 BLOCK = LANES
 _DAMPING = 0.01  # of the gradients' energy; it stops a block sliding along an edge

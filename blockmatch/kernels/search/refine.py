@@ -34,7 +34,7 @@ _COSTLY = 1.0  # times the mean cost
 
 
 @inlined
-def _pull(weight: int | None, matches: np.ndarray, row: int, col: int) -> Pull | None:
+def pull_of(weight: int | None, matches: np.ndarray, row: int, col: int) -> Pull | None:
     if weight is None:
         return None
     sideways = vector_near(matches, row, col - 1), vector_near(matches, row, col + 1)
@@ -65,7 +65,7 @@ def refine(
         row = rows - 1 - turn if backwards else turn
         for place in range(cols):
             col = cols - 1 - place if backwards else place
-            pull, start = _pull(weight, matches, row, col), stored_match(matches, row, col)
+            pull, start = pull_of(weight, matches, row, col), stored_match(matches, row, col)
             start = Match(start.dx, start.dy, start.cost + penalty(pull, start.dx, start.dy))
             if start.cost == 0 or not chosen[row, col]:
                 continue
