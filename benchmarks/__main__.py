@@ -19,6 +19,7 @@ from blockmatch import BlockmatchError
 SECTIONS = (
     "searches",
     "scaling",
+    "partitions",
     "command",
     "motion",
     "measuring",

@@ -27,6 +27,8 @@ SEARCH = {
     "preset": Shared(str, "Search", f"{', '.join(PRESET_OPTIONS)}. Other options override it.", "NAME"),
     "method": Shared(str, "Search", f"{', '.join(METHODS)}, or module:function. Default: srs12.", "NAME"),
     "block": Shared(int, "Search", "Block size, 4 to 64. Default: 16."),
+    "min_block": Shared(int, "Search", "Let each block split as a quadtree, down to this size."),
+    "rate": Shared(float, "Search", "The cost that a bit of a vector or a split must save. Default: 0."),
     "overlap": Shared(int, "Search", "Pixels shared by neighbouring blocks, up to half a block."),
     "radius": Shared(
         str, "Search", "Largest offset in pixels. Default: auto, as the motion needs.", "N|auto|full"

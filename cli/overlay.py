@@ -22,7 +22,7 @@ def overlay(
         ),
     ],
     style: Annotated[
-        Literal["arrows", "color", "residual", "compare"], typer.Option(help="What to draw.")
+        Literal["arrows", "color", "residual", "compare", "blocks"], typer.Option(help="What to draw.")
     ] = "arrows",
     scale: Annotated[
         float | None,
@@ -35,9 +35,9 @@ def overlay(
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Draw the motion as arrows or colours, or show the prediction's error.
+    """Draw the motion as arrows or colours, or show the blocks or the prediction's error.
 
-    It searches with the motion preset, or for the compare style with SRS-12 and exact matching.
+    It searches with the motion preset, or as predict does for the compare and blocks styles.
     """
     from blockmatch.drawing.clips import Overlay
 

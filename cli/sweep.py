@@ -43,6 +43,7 @@ def sweep(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
     ] = None,
+    yuv: Annotated[bool, typer.Option("--yuv", help="Report the PSNR of U and V beside that of Y.")] = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Try a grid of settings on clips, and report PSNR and time for each.
@@ -55,7 +56,7 @@ def sweep(
     if "method" in axes:
         axes["method"] = [method_from(name.strip()) for name in axes["method"].split(",")]
     with (
-        ReportedSweep(inputs, output, grid, axes | reading, overwrite) as planned,
+        ReportedSweep(inputs, output, grid, axes | reading, overwrite, yuv) as planned,
         contextlib.nullcontext() if scheduler is None else connect(scheduler) as client,
     ):
         _announce(planned.plan)

@@ -119,10 +119,11 @@ class Overlay(contextlib.ExitStack):
 
 
 def _compared(style: str, search: Mapping[str, Any]) -> list[Settings]:
-    """`compare` judges a search as `predict` does. The other styles want true motion."""
+    """`compare`, `blocks` and a priced search are as in `predict`. The rest want true motion."""
     explicit = dict(search)
+    is_prediction = style in ("compare", "blocks") or explicit.get("rate") or explicit.get("min_block")
     settings = resolve_settings(
-        explicit.pop("preset", None) or (None if style == "compare" else "motion"), **explicit
+        explicit.pop("preset", None) or (None if is_prediction else "motion"), **explicit
     )
     return [settings, settings.baseline()] if style == "compare" else [settings]
 

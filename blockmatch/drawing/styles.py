@@ -18,13 +18,15 @@ from blockmatch.motion.warping import checked_flow
 from blockmatch.pictures.arrows import draw_arrows
 from blockmatch.pictures.blocks import colour_picture
 from blockmatch.pictures.labels import add_caption
+from blockmatch.pictures.outlines import draw_outlines
 from blockmatch.pictures.screen_motion import fitted_scale
 from blockmatch.pictures.stills import resized
-from blockmatch.search.field import MotionField
+from blockmatch.search.field import MotionField, checked_field
 from blockmatch.stream.step import Step
 
-STYLES = ("arrows", "color", "residual", "compare")
+STYLES = ("arrows", "color", "residual", "compare", "blocks")
 
+_OVER_FRAME = ("arrows", "blocks")
 _RESIDUAL_SCALE = 32  # levels, as shown
 _FLOW_SPACING = 4  # pixels between the vectors that arrows are chosen from
 _MID_GREY = 128
@@ -39,7 +41,7 @@ def draw(
 
     Args:
         frame: The grey or RGB picture under the arrows. By default a step's own, or else plain grey.
-        style: `arrows` or `color`; for a step also `residual` or `compare`.
+        style: `arrows` or `color`; for a field also `blocks`; for a step also `residual` or `compare`.
         scale: The speed of a full-length arrow or a pure colour, or the error that is drawn as white.
         baseline: For `compare`, the same frame's step from another search. By default, no motion.
 
@@ -53,12 +55,15 @@ def draw(
         raise InputError(
             f"draw takes a Step or a MotionField first, or a flow of shape (H, W, 2), not {found}"
         )
-    if frame is not None and style != "arrows":
-        raise SettingsError(f"only arrows are drawn over a frame, not the {style} style")
+    if frame is not None and style not in _OVER_FRAME:
+        raise SettingsError(f"only arrows and blocks are drawn over a frame, not the {style} style")
     if baseline is not None and style != "compare":
         raise SettingsError(f"a baseline applies to the compare style, not to {style}")
     if isinstance(motion, Step) and frame is None and style != "color":
         return draw_step(motion, baseline, style, scale, Contrast.fitting(motion.matched[:2]))
+    if style == "blocks" and isinstance(motion, Step | MotionField):
+        field = motion.field if isinstance(motion, Step) else motion
+        return _outlined(_backdrop(frame, field.frame_shape), field)
     if style not in ("arrows", "color"):
         raise InputError(
             f"the {style} style needs a step from predict, since a field or a flow holds no frames"
@@ -83,6 +88,8 @@ def draw_step(
     if style == "compare":
         return _comparison(step, baseline, scale, contrast)
     picture = contrast.rgb(step.matched[0])
+    if style == "blocks":
+        return _outlined(picture, step.field)
     draw_arrows(picture, with_plain_motion(motion_on_screen(step), step), scale)
     return picture
 
@@ -90,11 +97,13 @@ def draw_step(
 def check_style(style: str, scale: float | None) -> None:
     check_choice("style", style, STYLES)
     check_number("scale", scale, 0.001, 1_000_000)
+    if style == "blocks" and scale is not None:
+        raise SettingsError("scale does not apply to the blocks style")
 
 
 def without_prediction(style: str, picture: np.ndarray) -> np.ndarray:
     """What a video shows for a frame that has no vectors, such as its first."""
-    if style == "arrows":
+    if style in _OVER_FRAME:
         return picture
     blank = np.full_like(picture, 255 if style == "color" else _MID_GREY)
     if style == "compare":
@@ -110,6 +119,12 @@ def _backdrop(frame: ArrayLike | None, shape: tuple[int, int]) -> np.ndarray:
         (height, width), (rows, cols) = shape, shown.luma.shape
         raise InputError(f"the motion is for {width}x{height} frames, not {cols}x{rows}")
     return Contrast.fitting([shown]).rgb(shown)
+
+
+def _outlined(picture: np.ndarray, field: MotionField) -> np.ndarray:
+    grid, sizes = field.grid, checked_field(field)[0].sizes
+    draw_outlines(picture, np.full(grid.shape, grid.spacing) if sizes is None else sizes, grid.spacing)
+    return picture
 
 
 def _residual(step: Step, scale: float | None, contrast: Contrast) -> np.ndarray:

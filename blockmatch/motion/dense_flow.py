@@ -72,7 +72,7 @@ def occlusions(
 
 
 def seeds_between(first: np.ndarray, second: np.ndarray, depth: int, settings: Settings) -> Seeds:
-    if min(first.shape) < settings.block:
+    if min(first.shape) < settings.finest:
         return NO_SEEDS
     return Seeds.of(estimate(first, second, preset=settings, bit_depth=depth))
 

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from blockmatch.kernels.picture.scores import squared_error, vector_bits
+from blockmatch.kernels.picture.scores import squared_error
+from blockmatch.kernels.search.bits import vector_bits
 from blockmatch.search.field import MotionField
 from blockmatch.search.prepared import read_only_flat
 
@@ -29,6 +30,10 @@ def bits_per_pixel(field: MotionField) -> float:
     if settings.forecast:  # the decoder can derive the field itself
         return 0.0
     layers = [field.vectors, *(field.mix.vectors if field.mix else ())]
-    per_block = math.log2(settings.refs + settings.long_term) + (WEIGHT_BITS if settings.mix > 1 else 0)
-    bits = sum(vector_bits(vectors, settings.subpel) + per_block * field.costs.size for vectors in layers)
+    per_block = settings.reference_bits + (WEIGHT_BITS if settings.mix > 1 else 0)
+    spans, blocks = None, field.costs.size
+    if field.sizes is not None:
+        spans, blocks = field.sizes // field.grid.block, int(np.count_nonzero(field.block_sizes()))
+    root = settings.block // settings.finest
+    bits = sum(vector_bits(vectors, settings.subpel, spans, root) + per_block * blocks for vectors in layers)
     return bits / math.prod(field.frame_shape)

@@ -21,7 +21,7 @@ class ReportedSweep(contextlib.ExitStack):
 
     def __init__(
         self, clips: Any, output: str | os.PathLike[str] | None, grid: GridSource, options: Mapping[str, Any],
-        overwrite: bool,
+        overwrite: bool, yuv: bool = False,
     ) -> None:  # fmt: skip
         super().__init__()
         reading, axes = split_options(options)
@@ -30,7 +30,7 @@ class ReportedSweep(contextlib.ExitStack):
         journal = self.enter_context(
             contextlib.closing(self._folder.journal if self._folder else Journal(None))
         )
-        self.plan = Sweep(clips, trials, reading, threads, journal)
+        self.plan = Sweep(clips, trials, reading, threads, journal, yuv)
         if self._folder:
             self._folder.check(self.plan.paths)
 
@@ -46,7 +46,7 @@ class ReportedSweep(contextlib.ExitStack):
 def sweep(
     clips: Any, output: str | os.PathLike[str] | None = None, *, grid: GridSource = None,
     client: Any = None, scheduler: str | None = None, overwrite: bool = False,
-    progress: Progress | None = None, **options: Any,
+    progress: Progress | None = None, yuv: bool = False, **options: Any,
 ) -> SweepResult:  # fmt: skip
     """Run every clip with every combination of settings, and score each run against exact search.
 
@@ -56,6 +56,7 @@ def sweep(
         grid: A TOML file, a mapping from settings to their values, or a list of such mappings.
         client: A dask.distributed client to run on. `scheduler` is the address of one instead.
         progress: Called with the runs done so far, and the number in all.
+        yuv: Whether to measure `u_psnr` and `v_psnr` too.
         options: As for `predict`. A setting or `preset` takes one value or a list, and overrides `grid`.
             A reading option, such as `frames`, takes one value or a mapping from clips to theirs.
 
@@ -69,7 +70,7 @@ def sweep(
     if client is not None and scheduler is not None:
         raise SettingsError("give a client or a scheduler's address, not both")
     with (
-        ReportedSweep(clips, output, grid, options, overwrite) as planned,
+        ReportedSweep(clips, output, grid, options, overwrite, yuv) as planned,
         contextlib.nullcontext(client) if scheduler is None else connect(scheduler) as connected,
     ):
         result = planned.run(connected, progress)

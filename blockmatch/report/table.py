@@ -23,8 +23,11 @@ class Column(NamedTuple):
         return shown(value and value / self.divisor, self.form) if self.form else value or ""
 
 
+_BITS = Column("vector_bits_per_pixel", "Vector bpp", ".4f", "Estimated bits per pixel to code the vectors")
 _COLUMNS = (
     Column("psnr", "PSNR dB", ".2f", "PSNR of the mean squared error", "PSNR dB"),
+    Column("u_psnr", "U dB", ".2f", "PSNR of the U plane, moved by the luma's vectors", "U dB"),
+    Column("v_psnr", "V dB", ".2f", "The same for the V plane", "V dB"),
     Column("ms_per_frame", "ms per frame", ".2f", "CPU time of building and querying", "ms/frame"),
     Column("loss", "Worst loss dB", ".2f", "Below the best run, on its worst clip", "worst loss dB"),
     Column("gap", "Gap dB", ".2f", "How far below its baseline", "gap dB"),
@@ -38,7 +41,7 @@ _COLUMNS = (
     Column("build_ms_per_frame", "Build ms", ".2f", "Building the index, and any training"),
     Column("query_ms_per_frame", "Query ms", ".2f", "The rest of the search"),
     Column("comparisons_per_block", "Comp. per block", ",.1f", "Block costs computed", "comparisons/block"),
-    Column("vector_bits_per_pixel", "Vector bpp", ".4f", "Estimated bits per pixel to code the vectors"),
+    _BITS,
     Column("widest_radius", "Widest radius", ".0f", "The largest radius that any frame was searched with"),
     Column("index_bytes", "Index MB", ".1f", "Size of a frame's index", divisor=1e6),
 )
@@ -66,6 +69,8 @@ class Table:
             if is_needed.get(each.key, any(row[each.key] is not None for row in rows))
         ]
         self.brief_columns = [each for each in self.columns if each.brief_title]
+        if any(each.entry.settings.is_priced for each in self.outcomes):
+            self.brief_columns.append(_BITS._replace(brief_title="vector bits/pixel"))
         shared = shared_settings(findings)
         self.caption = (
             f"{subject_of(findings)}."

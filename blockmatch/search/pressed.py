@@ -31,8 +31,8 @@ def is_held_back(field: MotionField, lumas: tuple[np.ndarray, np.ndarray], count
         and np.count_nonzero(abs(field.vectors) >= radius) < _AT_THE_EDGE * field.costs.size
     ):
         return False
-    current, reference = (PreparedFrame(luma, field.bit_depth, settings.block) for luma in lumas)
-    unlimited = Settings("predictive", block=settings.block)
+    current, reference = (PreparedFrame(luma, field.bit_depth, settings.finest) for luma in lumas)
+    unlimited = Settings("predictive", block=settings.finest)
     far, near = (
         find_field(current, [reference], each, Context())
         for each in (unlimited, dataclasses.replace(unlimited, radius=radius))

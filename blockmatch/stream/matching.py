@@ -84,7 +84,7 @@ class Search:
     def _search(self, task: Task, number: int, cancelled: threading.Event | None) -> Step:
         settings, context = self.compared[number], Context(1, self._models[number], cancelled)
         current, *references = (
-            each.prepared(settings.block, number) for each in (task.current, *task.references)
+            each.prepared(settings.finest, number) for each in (task.current, *task.references)
         )
         started = work_clock()
         if settings.forecast:
@@ -100,7 +100,7 @@ class Search:
                 # The whole clip's first frame, so that every range of frames gets the same model.
                 teacher = BufferedFrame(origin.frame_at(0, first) if origin.can_reopen else first)
                 started = work_clock()
-                self._models[number] = train_model(teacher.prepared(settings.block), settings)
+                self._models[number] = train_model(teacher.prepared(settings.finest), settings)
                 self.training_seconds[number] = work_clock() - started
 
     def _frames_at_once(self, shape: tuple[int, int], depth: int) -> int:

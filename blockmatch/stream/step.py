@@ -146,14 +146,14 @@ class Step:
         if not settings.forecast and not self.field.references.any():
             return self.field
         quick = resolve_settings(
-            "fast", block=settings.block, radius=settings.radius,
+            "fast", block=settings.finest, radius=settings.radius,
             direction="next" if settings.direction == "next" else None,
         )  # fmt: skip
         return quick_field(*self.lumas, quick)
 
     def predicted_planes(self) -> tuple[np.ndarray, ...]:
         """The prediction in colour, laid out like `source.planes()`: chroma follows the luma's vectors."""
-        depth, block = self.bit_depth, self.field.settings.block
+        depth, block = self.bit_depth, self.field.grid.block
         field, _, subpel = checked_field(self.field)
         chroma = zip(*(reference.planes()[1:] for reference in self.matched[1:]), strict=False)
         planes = (

@@ -33,7 +33,13 @@ class ClipJob:
     """Work is recorded for each range of frames and setting. Long-term settings have one range: `None`."""
 
     def __init__(
-        self, name: str, source: Any, reading: Mapping[str, Any], families: Families, journal: Journal
+        self,
+        name: str,
+        source: Any,
+        reading: Mapping[str, Any],
+        families: Families,
+        journal: Journal,
+        yuv: bool,
     ) -> None:
         self.name, self.journal, self._families = name, journal, families
         self.searches = [each for baseline, members in families.items() for each in (baseline, *members)]
@@ -48,11 +54,12 @@ class ClipJob:
             frame, count = next(clip), clip.frame_count and clip.frame_count * clip.every
         # A cropped or resized frame keeps the whole picture, for its colour.
         frame_bytes = frame.luma.itemsize * math.prod(frame.view.whole if frame.view else frame.luma.shape)
+        frame_bytes += sum(plane.nbytes for plane in frame.planes()[1:]) if yuv else 0
         self._first, stop = parse_frames(reading.get("frames"))
         self._length = int(np.clip(_RANGE_BYTES // frame_bytes, *_RANGE_FRAMES)) * clip.every
         self._expected_ranges = -(-(min(count or 1, stop) - self._first) // self._length)
         self.expected_end = count and min(count, stop)
-        self.stamp = key_of(code_stamp(), self._identity(), identity_of(reading), self._length)
+        self.stamp = key_of(code_stamp(), self._identity(), identity_of(reading), self._length, yuv)
         # A user's function may have been edited since, so its results are never reused.
         self._setting_keys = {
             each: secrets.token_hex() if isinstance(each.method, OwnMethod) else repr(each)

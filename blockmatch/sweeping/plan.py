@@ -114,9 +114,10 @@ class Sweep:
     """A planned sweep, whose finished work goes to `journal`. Planning checks the clips."""
 
     def __init__(
-        self, clips: Any, grid: Trials, reading: Mapping[str, Any], threads: int | None, journal: Journal
-    ) -> None:
-        self.entries, self.skipped = _entries_of(grid.trials), grid.skipped
+        self, clips: Any, grid: Trials, reading: Mapping[str, Any], threads: int | None, journal: Journal,
+        yuv: bool = False,
+    ) -> None:  # fmt: skip
+        self.entries, self.skipped, self._yuv = _entries_of(grid.trials), grid.skipped, yuv
         self._threads, self._journal = resolve_settings(threads=threads).threads, journal
         self._sources = _named_clips(clips)
         readings = _reading_by_clip(list(self._sources), {**reading, "threads": threads})
@@ -130,7 +131,7 @@ class Sweep:
         errors = []
         for name, source in self._sources.items():
             try:
-                self._jobs.append(ClipJob(name, source, readings[name], families, self._journal))
+                self._jobs.append(ClipJob(name, source, readings[name], families, self._journal, yuv))
             except (InputError, SettingsError) as error:
                 errors.append(error)
                 self._unreadable.append(f"{name}: {str(error).removeprefix(f'{name}: ')}")
@@ -154,7 +155,7 @@ class Sweep:
             if progress:
                 progress(int(total_share * len(self.entries) + 1e-6), self.run_count)
 
-        runner = Runner(executor_for(client), self._threads, on_progress)
+        runner = Runner(executor_for(client), self._threads, on_progress, self._yuv)
         runner.search(self._jobs)
         clips = {job: self._results_of(job) for job in self._jobs}
         pictures: list[tuple[ClipResults, str, list[str]]] = []

@@ -25,9 +25,9 @@ def noting_failure(job: ClipJob, settings: Settings | None = None) -> Iterator[N
 
 class Runner:
     def __init__(
-        self, executor: Executor, threads: int | None, on_progress: Callable[[ClipJob], None]
+        self, executor: Executor, threads: int | None, on_progress: Callable[[ClipJob], None], yuv: bool
     ) -> None:
-        self._executor, self._on_progress = executor, on_progress
+        self._executor, self._on_progress, self._yuv = executor, on_progress, yuv
         self._threads = 1 if executor.is_remote else threads
         self._pending: deque[tuple[Any, ClipJob, Settings | None, Callable[[Any], None]]] = deque()
 
@@ -38,7 +38,7 @@ class Runner:
                 compared = [baseline, *members]
                 self.run_on_origin(
                     job,
-                    partial(measure_unsplit, compared, self._threads),
+                    partial(measure_unsplit, compared, self._threads, yuv=self._yuv),
                     partial(_note_unsplit, job, compared),
                     baseline,
                 )
@@ -73,7 +73,9 @@ class Runner:
             return
         # Here, always from the start: only a whole pass knows all that damage has cost.
         ranges = job.ranges(only_due=self._executor.is_remote)
-        parts = self._executor.split(job.origin, ranges, job.plan, decoded, job.expected_end)
+        parts = self._executor.split(
+            job.origin, ranges, job.plan, partial(decoded, yuv=self._yuv), job.expected_end
+        )
         with noting_failure(job), contextlib.closing(parts):
             for owned, info, part in parts:
                 job.note_info(owned, info)
@@ -92,7 +94,7 @@ class Runner:
 
         def search(settings: Settings, *exact: Any) -> Any:
             future = self._executor.submit(
-                partial(measure, settings, self._threads), part, *exact, priority=not exact
+                partial(measure, settings, self._threads, yuv=self._yuv), part, *exact, priority=not exact
             )
             self._await(future, job, settings, partial(note, settings))
             return future

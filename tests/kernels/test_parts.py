@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blockmatch.kernels.core.jit import kernel
-from blockmatch.kernels.picture.scores import vector_bits
 from blockmatch.kernels.pruned.keys import keep_smallest, sort_keys
+from blockmatch.kernels.search.bits import vector_bits
 from blockmatch.motion.quality import mean_squared_error
 from blockmatch.search.prepared import PreparedFrame
 from tests import naive

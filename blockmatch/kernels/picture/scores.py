@@ -1,12 +1,11 @@
-"""What a prediction costs: its squared error, and the bits of its vectors."""
+"""A prediction's squared error."""
 
 from typing import Any
 
 import numpy as np
 
 from blockmatch.kernels.core.dot import dot_words
-from blockmatch.kernels.core.internals import leading_zeros
-from blockmatch.kernels.core.jit import inlined, lean_kernel
+from blockmatch.kernels.core.jit import lean_kernel
 from blockmatch.kernels.core.simd import I8, I16, I32, I64, Code, Memory, Value, Variable, vector_code
 
 _RUN = 1024
@@ -36,25 +35,4 @@ def squared_error(a: np.ndarray, b: np.ndarray) -> int:
         total += _run_error(a, b, at)
     for at in range(whole, len(a)):
         total += (np.int64(a[at]) - np.int64(b[at])) ** 2
-    return total
-
-
-@inlined
-def _golomb_bits(value: int) -> int:
-    return 127 - 2 * leading_zeros(2 * abs(value) + 1)
-
-
-@lean_kernel
-def vector_bits(vectors: np.ndarray, subpel: int) -> int:
-    """Signed exponential-Golomb bits of each vector's difference from the median of three neighbours."""
-    rows, cols, _ = vectors.shape
-    total = 0
-    for row in range(rows):
-        for col in range(cols):
-            for axis in range(2):
-                left = vectors[row, col - 1, axis] if col else np.float32(0)
-                up = vectors[row - 1, col, axis] if row else left
-                up_right = vectors[row - 1, min(col + 1, cols - 1), axis] if row else left
-                median = max(min(left, up), min(max(left, up), up_right))
-                total += _golomb_bits(int((vectors[row, col, axis] - median) * subpel))
     return total
