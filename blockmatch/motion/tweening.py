@@ -10,7 +10,7 @@ import numpy as np
 
 from blockmatch.kernels.core.floats import LANES
 from blockmatch.kernels.flow.between import blend_between, carry_flow, measure_errors, weigh_stillness
-from blockmatch.kernels.flow.pyramid import MARGIN
+from blockmatch.kernels.flow.pyramid import MARGIN, double_flow
 from blockmatch.motion.dense_flow import FLOW_SEARCH
 from blockmatch.motion.flow import NO_SEEDS, Effort, Seeds, begin_level, empty_planes, half_pyramid, refine
 from blockmatch.motion.warping import padded, subsampling
@@ -69,10 +69,11 @@ class Tweens:
     def at(self, phase: float) -> list[np.ndarray]:
         """The planes at a moment from 0, the first frame, to 1."""
         first, second = self._first, self._second
-        u, v, scratch = empty_planes(self._quarter.shape, 3)
+        u, v, scratch, coarse_leans = empty_planes(self._quarter.shape, 4)
         carried = self._quarter._replace(u=u, v=v)
-        carry_flow(self._quarter, phase, self._errors, carried, scratch)
-        u, v, stills, errors = empty_planes(self._half.shape, 4)
+        carry_flow(self._quarter, phase, self._errors, carried, scratch, coarse_leans)
+        u, v, stills, errors, leans = empty_planes(self._half.shape, 5)
+        double_flow(carried.shape, coarse_leans, self._half.shape, leans)
         half = self._half._replace(u=u, v=v)
         begin_level(half, 1, carried, NO_SEEDS, _EFFORTS[0])
         refine(half, _EFFORTS[0], phase=phase)
@@ -83,7 +84,7 @@ class Tweens:
             down, across = (min(step, 2) for step in steps)
             height, width = -(-first.luma.shape[0] // down), -(-first.luma.shape[1] // across)
             out = aligned_empty(height * width + LANES, earlier.dtype)
-            blend_between(earlier, later, width, height, across, down, half, stills, phase, peak, out)
+            blend_between(earlier, later, width, height, across, down, half, stills, leans, phase, peak, out)
             planes.append(out[:-LANES].reshape(height, width)[:: steps[0] // down, :: steps[1] // across])
         return planes
 

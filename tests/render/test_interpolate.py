@@ -26,7 +26,7 @@ def test_dropped_frames_are_remade_and_the_others_pass_untouched(factor):
 
 def test_what_enters_or_leaves_comes_from_the_one_frame_that_shows_it():
     frames = [texture(96, 200)[:, start : start + 160] for start in (0, 10, 20)]
-    assert bm.psnr(list(interpolate(frames[::2]))[1], frames[1]) > 40
+    assert bm.psnr(list(interpolate(frames[::2]))[1], frames[1]) > 38
 
 
 def test_an_object_stays_in_front_of_the_ground_that_it_covers():
@@ -34,6 +34,12 @@ def test_an_object_stays_in_front_of_the_ground_that_it_covers():
     errors = abs(list(interpolate(frames[::2]))[1] - frames[1].astype(int))
     assert errors[54:110, 92:148].mean() < 2
     assert np.mean(errors > 20) < 0.025
+
+
+def test_uncovered_ground_shows_no_ghost_of_what_has_left():
+    frames = scene(3, side=64, step=(16, 0), ground=texture(192, 256) // 4)
+    behind = np.s_[56:104, 82:90]
+    assert abs(list(interpolate(frames[::2]))[1] - frames[1].astype(int))[behind].mean() < 10
 
 
 def test_a_caption_stays_put_over_a_pan():

@@ -18,6 +18,8 @@ NEGLIGIBLE_MOVE = 0.1  # pixels between the two frames
 NOISE = 10.0  # squared levels; a smaller error is no reason to stay put
 FORGIVEN = 0.95  # the share of a squared change of brightness that is not held against staying put
 UNSEEN = 200.0  # the most squared error that is held against a flow that leaves the frame
+GHOST = 500.0  # a squared error of staying put counts double here, since it would show as a ghost
+FEW_HOLES = 0.35  # the share of places that rounding or a zoom may leave unreached
 SHARPNESS = 0.75  # above Catmull-Rom's 0.5, since the mean of two pictures is softer than either
 
 
@@ -62,6 +64,12 @@ def _mean_span(code: Code, means: Memory, errors: Memory, at: Value, pitch: Valu
     means.store(0, _mean(_around(errors, at, pitch)))
 
 
+@vector_code
+def _lean_span(code: Code, leans: Memory, holes: Memory, at: Value, pitch: Value, phase: Value) -> None:
+    bare = clamped((_mean(_around(holes, at, pitch)) - FEW_HOLES) * (1 / FEW_HOLES), 0.0, 1.0)
+    leans.store(at, blend(bare.like(phase), bare.like(1.0), bare) * 0.5)
+
+
 @inlined
 def _nearest(shape: Shape, x: float, y: float) -> int:
     return address(
@@ -70,13 +78,17 @@ def _nearest(shape: Shape, x: float, y: float) -> int:
 
 
 @lean_kernel
-def carry_flow(views: Views, phase: float, errors: np.ndarray, carried: Views, least: np.ndarray) -> None:
+def carry_flow(
+    views: Views, phase: float, errors: np.ndarray, carried: Views, least: np.ndarray, leans: np.ndarray
+) -> None:
     """Move the first picture's flow along itself to `phase`. `errors` are its own; `least` is scratch.
 
     Where two vectors meet, the one that matches better is in front, since the other is about to be hidden.
-    A place that none reaches is being uncovered, and takes the vector of what the mover has left behind.
+    A place that none reaches is being uncovered. It takes the vector of what the mover has left behind, and
+    comes from the second picture alone. `leans` gets that picture's share, halved for `double_flow`.
     """
     shape, _, _, us, vs = views
+    holes = least  # once a place has been looked at
     costs, share = stack_array(LANES, np.float32), np.float32(phase)
     for at in range(len(least)):
         least[at] = np.inf
@@ -91,9 +103,14 @@ def carry_flow(views: Views, phase: float, errors: np.ndarray, carried: Views, l
     for y in range(shape.height):
         for x in range(shape.width):
             at = address(shape, x, y)
-            if least[at] == np.inf:
+            holes[at] = least[at] == np.inf
+            if holes[at]:
                 behind = _nearest(shape, x - share * us[at], y - share * vs[at])
                 carried.u[at], carried.v[at] = us[behind], vs[behind]
+    repeat_edges(shape, holes, 1)
+    for y in range(shape.height):
+        for x in range(0, shape.width, LANES):
+            _lean_span(leans, holes, address(shape, x, y), shape.pitch, phase)
 
 
 @vector_code
@@ -103,7 +120,7 @@ def _stillness_span(
     changes = [b - a for a, b in zip(_around(first, at, pitch), _around(second, at, pitch), strict=True)]
     still = _mean([change * change for change in changes]) - _mean(changes) * _mean(changes) * FORGIVEN
     moving = _mean(_around(errors, at, pitch))
-    stills.store(at, over(moving, moving + still + NOISE))
+    stills.store(at, over(moving, moving + still + still * still * (1 / GHOST) + NOISE))
 
 
 @lean_kernel
@@ -120,7 +137,7 @@ def weigh_stillness(views: Views, errors: np.ndarray, stills: np.ndarray) -> Non
 @vector_code
 def _blend_span(
     code: Code, out: Memory, first: Memory, second: Memory, width: Value, height: Value, x: Value, y: Value,
-    us: Memory, vs: Memory, stills: Memory, near: Value, far: Value,
+    us: Memory, vs: Memory, stills: Memory, leans: Memory, near: Value, far: Value,
     across: Value, down: Value, phase: Value, peak: Value,
 ) -> None:  # fmt: skip
     def guide(plane: Memory) -> Value:
@@ -133,12 +150,13 @@ def _blend_span(
         for share in (phase * -1.0, phase.like(1.0) - phase)
     )
     earlier, later = (as_floats(plane.load(start.home, LANES)) for plane in (first, second))
-    result = Variable(blend(earlier, later, phase))
+    lean = guide(leans)
+    result = Variable(blend(earlier, later, lean))
     moves = below(u.like(NEGLIGIBLE_MOVE), magnitude(u) + magnitude(v)).reduce("or")
     with code.builder.if_then(moves.raw):
         # What one frame has lost over its edge comes from the other alone.
         has_start, has_end = is_inside(start, 0.5), is_inside(end, 0.5)
-        lean = (has_start ^ has_end).select(only(has_end, u.like(1.0)), u.like(phase))
+        lean = (has_start ^ has_end).select(only(has_end, u.like(1.0)), lean)
         earlier, later = cubic(first, lined_up(start), SHARPNESS), cubic(second, lined_up(end), SHARPNESS)
         result.value = blend(blend(earlier, later, lean), result.value, guide(stills))
     store_samples(out, y * width + x, result.value, peak)
@@ -147,11 +165,12 @@ def _blend_span(
 @lean_kernel
 def blend_between(
     first: np.ndarray, second: np.ndarray, width: int, height: int, across: int, down: int,
-    half: Views, stills: np.ndarray, phase: float, peak: float, out: np.ndarray,
+    half: Views, stills: np.ndarray, leans: np.ndarray, phase: float, peak: float, out: np.ndarray,
 ) -> None:  # fmt: skip
     """Blend two padded planes, whose samples cover 1 or 2 pixels `across` and `down`.
 
-    The flow and `stills` are at half the frame's size. `out` has LANES to spare.
+    The flow, `stills` and `leans`, the second plane's share, are at half the frame's size.
+    `out` has LANES to spare.
     """
     shape, _, _, us, vs = half
     for y in range(height):
@@ -159,6 +178,6 @@ def blend_between(
         far = near + (2 * (y % 2) - 1) * shape.pitch * (down == 1)
         for x in range(0, width, LANES):
             _blend_span(
-                out, first, second, width, height, x, y, us, vs, stills,
+                out, first, second, width, height, x, y, us, vs, stills, leans,
                 near + x * across // 2, far + x * across // 2, across, down, phase, peak,
             )  # fmt: skip

@@ -50,7 +50,9 @@ def test_the_best_match_that_reaches_a_place_takes_it(height, width, phase, seed
 
     pair, flow = random_pair(height, width, seed), random_flow((height, width), seed)
     views, carried, costs = views_of(*pair, flow), views_of(*pair), around(errors_at(*pair, flow, 0))
-    between.carry_flow(views, phase, measured(views, 0.0), carried, plane_of(views, 0))
+    between.carry_flow(
+        views, phase, measured(views, 0.0), carried, plane_of(views, 0), leans := plane_of(views, 0)
+    )
     claims = {}
     for place in np.ndindex(costs.shape):
         claims.setdefault(nearest(place, phase), []).append(place)
@@ -59,6 +61,9 @@ def test_the_best_match_that_reaches_a_place_takes_it(height, width, phase, seed
         best = [each for each in rivals if costs[each] <= min(costs[rival] for rival in rivals) + 0.1]
         found = [inside(views, plane)[place] for plane in (carried.u, carried.v)]
         assert found in [flow[:, *each].tolist() for each in best]
+    holes = np.reshape([place not in claims for place in np.ndindex(costs.shape)], costs.shape)
+    bare = (around(holes * 1.0) / between.FEW_HOLES - 1).clip(0, 1)
+    assert_allclose(2 * inside(views, leans), phase + (1 - phase) * bare, atol=1e-5)
 
 
 @given(sides, sides, phases, seeds)
@@ -67,8 +72,8 @@ def test_stillness_compares_the_two_errors(height, width, phase, seed):
     views = views_of(*pair, flow)
     between.weigh_stillness(views, measured(views, phase), stills := plane_of(views, 0))
     errors, change = errors_at(*pair, flow, phase), pair[1] - pair[0].astype(float)
-    moving = around(errors)
-    expected = moving / (moving + around(change**2) - between.FORGIVEN * around(change) ** 2 + between.NOISE)
+    moving, still = around(errors), around(change**2) - between.FORGIVEN * around(change) ** 2
+    expected = moving / (moving + still + still**2 / between.GHOST + between.NOISE)
     assert_allclose(inside(views, stills), expected, atol=1e-3)
 
 
@@ -82,7 +87,7 @@ def test_blending_follows_the_formula(height, width, across, down, phase, seed):
     first, second = (texture(40, 40, seed + number)[:height, :width] for number in (0, 1))
     out = np.empty(first.size + 16, np.uint8)
     between.blend_between(
-        padded(first), padded(second), width, height, across, down, views, stills, phase, 255.0, out
+        padded(first), padded(second), width, height, across, down, views, stills, stills, phase, 255.0, out
     )
 
     ys, xs = np.indices(first.shape)
@@ -93,7 +98,7 @@ def test_blending_follows_the_formula(height, width, across, down, phase, seed):
     for picture, share in ((first, -phase), (second, 1 - phase)):
         ends.append(cubic_warp(picture, share * np.dstack([u, v]), between.SHARPNESS))
         weights.append(lands((ys + share * v, xs + share * u), first.shape))
-    lean = np.where(weights[0] == weights[1], phase, weights[1])
-    moving, fading = ends[0] * (1 - lean) + ends[1] * lean, first * (1 - phase) + second * phase
+    lean = np.where(weights[0] == weights[1], still, weights[1])
+    moving, fading = ends[0] * (1 - lean) + ends[1] * lean, first * (1 - still) + second * still
     # Lining lanes up stretches the cubic a little.
     assert_allclose(out[:-16].reshape(first.shape), (moving + still * (fading - moving)).clip(0, 255), atol=4)
