@@ -45,6 +45,7 @@ _FEWEST_WITNESSES = 4
 _BLANK = 2.25  # the variance of 8-bit levels below which there is only a codec's noise
 _LEAST_FLOOR = 0.5  # squared levels, for rounding
 _FLASH, _LEAST_FLASH = 0.1, 50  # of the variance, and in squared levels
+_CLEAN, _WHOLESALE = 0.02, 0.1  # of the picture's variance: in its noise, and in its change
 _COMPACT = 0.6  # of each side
 _SURELY_ONE_SHOT = 0.3  # of all blocks, agreeing
 
@@ -162,8 +163,18 @@ class _Pair:
                 self._is_compact = span.real < _COMPACT * first.width and span.imag < _COMPACT * first.height
 
     def _thorough_move(self) -> tuple[complex, complex] | None:
-        """For frames that are too noisy or plain for blocks."""
+        """For frames too noisy or plain for blocks, but not those blurred by speed: it fails slowly."""
         earlier, later = self._earlier.detail, self._later.detail
+        variance, change = self._earlier.variance, mean_squared_error(earlier.luma, later.luma, self._mask)
+        if not (earlier.bands and later.bands):
+            return None
+        unchanged, _ = blocks_at_rest(*self._frames, self._places, 0 * self._points, self._floor)
+        if (
+            earlier.variance < _CLEAN * variance
+            and change > _WHOLESALE * variance
+            and unchanged < len(self._places) / 2
+        ):
+            return None
         fit = None if earlier.is_only_noise or later.is_only_noise else camera_fit(earlier, later)
         return fit.move if fit else None
 

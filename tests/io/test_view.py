@@ -12,6 +12,8 @@ import blockmatch as bm
 from blockmatch.errors import InputError, SettingsError
 from blockmatch.io.clip import open_clip
 from blockmatch.kernels.picture.area import area_means
+from tests.clips import write_clip
+from tests.clusters import noisy_frames, two_workers
 
 SAMPLE = "samples/sample.mp4"
 STACK = np.random.default_rng(0).integers(0, 256, (12, 48, 64), np.uint8)
@@ -111,3 +113,22 @@ def test_skipped_frames_are_not_lost_and_saved_vectors_replay(search, tmp_path):
     for step, replayed in zip(steps, saved.steps(SAMPLE), strict=True):
         assert_array_equal(step.predicted, replayed.predicted)
         assert_array_equal(step.source.mask, replayed.source.mask)
+
+
+def test_workers_and_sweeps_read_the_same_view(tmp_path):
+    clip = write_clip(tmp_path / "a.mkv", noisy_frames(70))
+    cv2.imwrite(str(tmp_path / "mask.png"), np.tri(48, 64, 30, np.uint8))
+    reading = {
+        "frames": "2:",
+        "crop": (2, 2, 60, 44),
+        "resize": 48,
+        "every": 3,
+        "mask": tmp_path / "mask.png",
+    }
+    with two_workers() as client:
+        (shared,) = bm.export(clip, tmp_path / "shared.npz", client=client, preset="fast", **reading)
+    (alone,) = bm.export(clip, tmp_path / "alone.npz", preset="fast", **reading)
+    assert shared.read_bytes() == alone.read_bytes()
+    row = bm.sweep(clip, method="predictive", **reading).rows[-1]
+    assert row["predicted_frames"] == len(bm.load(alone)) == 22
+    assert "--crop 2,2,60,44 --resize 48 --every 3 --mask" in row["command"]
