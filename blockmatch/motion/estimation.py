@@ -74,7 +74,10 @@ def as_levels(
 
 def matching_lumas(frames: Sequence[ArrayLike], bit_depth: int | None) -> tuple[list[np.ndarray], int]:
     """The luma of frames that must agree in size and depth, and that depth."""
-    frames, _ = as_levels(frames, bit_depth)
+    return _lumas_of_levels(as_levels(frames, bit_depth)[0], bit_depth)
+
+
+def _lumas_of_levels(frames: Sequence[ArrayLike], bit_depth: int | None) -> tuple[list[np.ndarray], int]:
     first, depth = as_luma(frames[0], bit_depth)
     lumas = [first]
     for frame in frames[1:]:
@@ -119,7 +122,7 @@ def estimate(
     chosen = resolve_settings(**settings)
     filled, masks = _without_nan([current, *_listed(reference)])
     frames, mapping = as_levels(filled, bit_depth)
-    (luma, *others), depth = matching_lumas(frames, bit_depth)
+    (luma, *others), depth = _lumas_of_levels(frames, bit_depth)
     if mask is not None:
         mask = as_mask(mask, luma.shape)
         masks = [both(mask, known) for known in masks]

@@ -166,8 +166,10 @@ def average_in(field: MotionField, other: MotionField, first_reference: int) -> 
 
 def train_model(frame: PreparedFrame, settings: Settings) -> Any:
     """What the method learns from a frame, for `Context.model`; None if it learns nothing."""
+    if not is_trained(settings):
+        return None
     Grid.of(settings, frame.luma.shape)  # refuses a frame that is too small
-    return method_module(settings.method).train(frame, settings.unpriced) if is_trained(settings) else None
+    return method_module(settings.method).train(frame, settings.unpriced)
 
 
 def is_trained(settings: Settings) -> bool:
