@@ -18,7 +18,7 @@ NEGLIGIBLE_MOVE = 0.1  # pixels between the two frames
 NOISE = 10.0  # squared levels; a smaller error is no reason to stay put
 FORGIVEN = 0.95  # the share of a squared change of brightness that is not held against staying put
 UNSEEN = 200.0  # the most squared error that is held against a flow that leaves the frame
-GHOST = 500.0  # a squared error of staying put counts double here, since it would show as a ghost
+GHOST = 1500.0  # a squared error of staying put counts double here, since it would show as a ghost
 FEW_HOLES = 0.35  # the share of places that rounding or a zoom may leave unreached
 SHARPNESS = 0.75  # above Catmull-Rom's 0.5, since the mean of two pictures is softer than either
 
