@@ -23,6 +23,7 @@ _FEWEST_FOR_TURN = 6
 _FINEST_TOLERANCE = 0.3  # pixels
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 _REWEIGHTINGS = 4
+_LEAST_SUPPORT = 0.03
 _QUICK_SEARCH = Settings(method="predictive")
 
 
@@ -213,15 +214,16 @@ def camera_motion(field: MotionField) -> Camera:
     if (move := _fit(points[voters], vectors[voters], tolerance)) is None:
         return Camera.unknown(field.frame_shape)
     agreeing = np.abs(vectors - move.at(points))[voters] <= 2 * tolerance
+    sampled = min(len(points), _MOST_VOTERS)
+    if agreeing.sum() < max(min(3, sampled), len(voters) / 5, _LEAST_SUPPORT * sampled):
+        return Camera.unknown(field.frame_shape)
     if _is_lone_subject(points[voters][agreeing], vectors, centre):
         move, agreeing = Move(), np.abs(vectors[voters]) <= 2 * tolerance
-    elif agreeing.sum() < max(min(3, len(points)), len(voters) / 5):
-        return Camera.unknown(field.frame_shape)
 
     # A gap that rounding to the search's step could cause is no motion.
     gaps = np.abs(_as_pairs(vectors - move.at(points)))
     residual = np.hypot(*np.where(gaps > tolerance + 0.125, gaps, 0).T)[trusted].sum() / len(points)
-    support = agreeing.sum() / min(len(points), _MOST_VOTERS)
+    support = agreeing.sum() / sampled
     return Camera.of(
         move if settings.direction == "next" else move.inverse(), residual, support, field.frame_shape
     )
@@ -279,6 +281,6 @@ def _fit(points: np.ndarray, vectors: np.ndarray, tolerance: float) -> Move | No
 
 def _is_lone_subject(agreeing: np.ndarray, vectors: np.ndarray, centre: complex) -> bool:
     """Whether the only evidence is one compact thing, moving over ground too plain to vote."""
-    if len(agreeing) == 0 or (vectors == 0).mean() <= 0.5:
+    if (vectors == 0).mean() <= 0.5:
         return False
     return bool(np.ptp(agreeing.real) < centre.real and np.ptp(agreeing.imag) < centre.imag)

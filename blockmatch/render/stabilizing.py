@@ -51,7 +51,8 @@ class Stabilize(Stage):
         (first,), rate = job.opening(1), float(job.rate)
         wanted = self._smoothing * rate if self._smoothing else max(_SECONDS * rate, _FEWEST_FRAMES)
         reach = round(min(max(wanted, 1), _MOST_FRAMES))
-        fitting = max(1, _HELD_BYTES // (2 * sum(plane.nbytes for plane in channels_of(first))))
+        size = first.luma.nbytes + sum(plane.nbytes for plane in channels_of(first))  # as it is decoded
+        fitting = max(1, _HELD_BYTES // (2 * size))
         if reach > fitting and job.can_read_again:  # decoding twice costs less than holding them
             ahead = job.again()
         else:

@@ -59,6 +59,25 @@ def test_settling_finds_a_known_move(seed, dx, dy, degrees):
     assert 0 < error < 0.05
 
 
+@given(seeds)
+def test_the_agreement_and_corrections_of_tiles(seed):
+    first = texture(64, 64, seed) - 128.0
+    second = ndimage.shift(first, (0.2, -0.3)) + np.random.default_rng(seed).normal(0, 5, first.shape)
+    centres = (np.arange(7.5, 64, 16) + 1j * np.arange(7.5, 64, 16)[:, None]).ravel()
+    tiles = align.compare_tiles(band(first), band(second), centres, 0 * centres)
+    counts, a, b, correlations = tiles.T[:4]
+    weights = counts / (np.maximum(a, b) + 50)
+    shared = weights @ (np.sqrt(a * b) * correlations)
+    support, correlation, share, deviations, _ = align.agreement(tiles, centres, 0.0, 1.0, 2.0, 50.0)
+    assert correlation == pytest.approx(shared / np.sqrt(weights @ a * (weights @ b)))
+    assert share == pytest.approx(min(1, shared / np.sqrt(weights @ (a - 1) * (weights @ (b - 2)))))
+    assert 0.5 < support <= counts @ correlations**3 / 64**2 + 1e-9 < deviations
+    for tile, step in zip(tiles, align.corrections(tiles), strict=True):
+        xx, xy, yy = tile[align.XX :]
+        matrix = [[xx, xy], [xy, yy]] + 0.02 * (xx + yy) * np.eye(2)
+        assert_allclose([step.real, step.imag], -np.linalg.solve(matrix, tile[4:6]), atol=1e-6)
+
+
 def test_peaks_come_highest_first_with_their_signs():
     ys, xs = np.indices((20, 30))
     peaks = (2.0, 4.3 - 3j), (1.5, -9 + 5.4j), (0.5, 0j)

@@ -67,6 +67,13 @@ def test_one_cell_that_changes_as_it_drifts():
     assert error_of(photons([cell(90 + 140j, 1.1, 200), cell(90 + 140j + SHIFT, 1.2, 150)])) < 0.5
 
 
+def test_one_smooth_cell_is_not_taken_for_lighting():
+    def cell(centre, width):
+        return (20 + 150 * np.exp(-0.5 * (abs(XS + 1j * YS - centre) / width) ** 2))[:128, :128]
+
+    assert error_of(noisy(np.array([cell(60 + 66j, 14), cell(60 + 66j + SHIFT, 15)]), 0.5)) < 0.5
+
+
 @pytest.mark.parametrize("blur", [(0, 6), (4, 4)])
 def test_one_blurred_frame(blur):
     frames = view(PHOTO), ndimage.gaussian_filter(view(PHOTO, 30 + 11j), blur)

@@ -30,7 +30,7 @@ def test_shake_goes_and_a_pan_stays(pan):
     assert moves.mean() == pytest.approx(pan, abs=0.1 + 0.15 * abs(pan))  # which the zoom speeds up
 
 
-@pytest.mark.parametrize("limit", [1.25, 1.03])
+@pytest.mark.parametrize("limit", [1.2, 1.03])
 def test_no_border_shows_and_the_zoom_is_reported(limit):
     frames = shaken().clip(0, 200)
     frames[:, [0, -1]] = frames[:, :, [0, -1]] = 255  # a border would repeat these
