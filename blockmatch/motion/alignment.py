@@ -17,8 +17,8 @@ from blockmatch.motion.detail import ROUNDING_NOISE, Band, Detail
 
 _SEARCHED_PIXELS = 5000
 _CLEAN = 5  # signal to noise, in a band that needs no more smoothing
-_ABOVE_PATTERN = 40
-_ABOVE_NOISE = 2
+_ABOVE_PATTERN = 40  # likewise to a sensor's pattern, in a band that it cannot bias
+_ABOVE_NOISE = 2  # times the pattern's squared slope, in a tile that counts
 _FAINT_SHARE = 0.003  # of a band's squared slope
 _PLAIN_MATCH, _WELL_MATCHED, _LEAST_SHARE = 0.85, 0.85, 0.2
 _DEVIATIONS, _STILL_DEVIATIONS = 5.5, 4
@@ -27,8 +27,8 @@ _USUAL_NOISE, _USUAL_SHARE = 8, 0.1  # of a band's noise and energy: tiles above
 _MOST_OF_THE_FRAME, _ALL_DETAIL = 0.55, 0.97
 _STILL_ODDS = 1.15  # many cameras stand still
 _CHANGED_MATCH = 0.7  # of a lone thing that changes its shape
-_TIE = 1.3
-_BLURRED = 2
+_TIE = 1.3  # the ratio of two mismatches that are too alike to choose between
+_BLURRED = 2  # the ratio of two frames' squared slopes
 _TILE_REACH = 11  # pixels: the radius that tiles give to a mere point
 _MOST_PEAKS, _RIVAL_PEAK = 4, 0.6
 _SURE_TURN = 4.0  # standard errors

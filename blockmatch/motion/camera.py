@@ -121,7 +121,7 @@ class _Blocks:
 
     def __init__(self, current: Detail, reference: Detail, field: MotionField | None) -> None:
         self._pair, self._field = Pair(current, reference), field
-        self._lumas, self._found = (current.luma, reference.luma), list[_Matches]()
+        self._found: list[_Matches] = []
 
     @classmethod
     def of(cls, current: Detail, reference: Detail, field: MotionField | None = None) -> "_Blocks | None":
@@ -130,7 +130,8 @@ class _Blocks:
 
     def _matches(self) -> _Matches:
         if not self._found:
-            pair, field = self._pair, self._field or quick_field(*self._lumas)
+            pair = self._pair
+            field = self._field or quick_field(pair.current.luma, pair.reference.luma)
             blocks = _spread(
                 np.ones(field.costs.size, bool) if field.masked is None else ~field.masked.ravel()
             )
@@ -142,7 +143,13 @@ class _Blocks:
 
     def camera_fit(self, is_drift: bool) -> Fit | None:
         fit = self._pair.best_fit(self._groups)
-        if fit and fit.is_compact and not is_drift and _is_mostly_unchanged(*self._lumas):
+        details = self._pair.current, self._pair.reference
+        if fit is None and all(each.had_spikes for each in details):  # if they move, they are the picture
+            spiky = Pair(*(Detail(each.luma, each.mask, spike_rounds=0) for each in details))
+            if (moved := spiky.best_fit()) and not moved.matches[0].is_still:
+                self._pair, self._found = spiky, []
+                return moved
+        if fit and fit.is_compact and not is_drift and _is_mostly_unchanged(*details):
             return fit._replace(move=Move(), matches=[each._replace(support=0) for each in fit.matches])
         return fit
 
@@ -187,8 +194,9 @@ def _is_corner(tiles: np.ndarray) -> np.ndarray:
     return xx * yy - xy**2 > 0.05 * (xx + yy) ** 2
 
 
-def _is_mostly_unchanged(current: np.ndarray, reference: np.ndarray) -> bool:
-    return bool((current[::3, ::3] == reference[::3, ::3]).mean() > 0.5)
+def _is_mostly_unchanged(current: Detail, reference: Detail) -> bool:
+    is_same = current.luma == reference.luma
+    return bool((is_same if current.mask is None else is_same[current.mask]).mean() > 0.5)
 
 
 def camera_motion(field: MotionField) -> Camera:

@@ -26,7 +26,7 @@ ROUNDING_NOISE = 1 / 12
 _LEVEL = 0.25
 _FEW_TILES = 40
 _LEAST_SIGNAL, _PLAIN_SIGNAL = 0.3, 25
-_SPIKE, _SPIKE_ROUNDS = 8, 3  # deviations of the noise
+_SPIKE = 8  # deviations of the noise
 _LIGHTING_DEGREE, _MOSTLY_LIGHTING = 6, 0.95
 
 
@@ -75,21 +75,29 @@ class Band:
 class Detail:
     """Build it once for a frame that is compared with several others. `mask` is true where pixels count.
 
-    The finest band is halved until it has at most `most_pixels`.
+    The finest band is halved until it has at most `most_pixels`. Each of `spike_rounds` removes fainter hot
+    pixels.
     """
 
-    def __init__(self, luma: np.ndarray, mask: np.ndarray | None = None, most_pixels: int = 400_000) -> None:
+    def __init__(
+        self,
+        luma: np.ndarray,
+        mask: np.ndarray | None = None,
+        most_pixels: int = 400_000,
+        spike_rounds: int = 3,
+    ) -> None:
         self.luma, self.mask, self.centre = luma, mask, centre_of(luma.shape)
         self.bands: list[Band] = []  # finest first; none if there is next to nothing to see
+        self.had_spikes = False
         counted = luma.size if mask is None else np.count_nonzero(mask)
         if min(luma.shape) < _SMALLEST_SIDE or counted < _SMALLEST_SIDE**2:
             return
         plane, scale = read_only(filled(luma, mask)), 1
-        for rounds_left in reversed(range(_SPIKE_ROUNDS + 1)):
+        for rounds_left in reversed(range(spike_rounds + 1)):
             variance = white_noise(plane, plane) * luma.size / counted + ROUNDING_NOISE
             if not rounds_left or (calmer := without_spikes(plane, _SPIKE * (variance + 1) ** 0.5)) is None:
                 break
-            plane = read_only(calmer)
+            plane, self.had_spikes = read_only(calmer), True
         self.samples, self.variance = plane, variance
         while plane.size > most_pixels and min(plane.shape) >= 2 * SIDE:
             plane, scale = smoothed(plane, 2), 2 * scale

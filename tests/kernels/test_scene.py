@@ -29,6 +29,7 @@ def test_a_tile_equals_its_definition(seed, dx, dy, x, y):
     ys, xs = np.mgrid[y - 8 : y + 10, x - 8 : x + 10] + bands.MARGIN
     wide = np.pad(second, 64, constant_values=np.nan).astype(float)
     (top, down), (left, across) = divmod(ys[0, 0] + dy, 1), divmod(xs[0, 0] + dx, 1)
+    down, across = (each + align.LAG * each * (1 - each) * (1 - 2 * each) for each in (down, across))
     patch = wide[int(top) + 64 :, int(left) + 64 :][:19, :19]
     patch = patch[:, :-1] * (1 - across) + patch[:, 1:] * across
     sides = first[ys, xs].astype(float), patch[:-1] * (1 - down) + patch[1:] * down

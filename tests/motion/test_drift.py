@@ -74,6 +74,17 @@ def test_one_smooth_cell_is_not_taken_for_lighting():
     assert error_of(noisy(np.array([cell(60 + 66j, 14), cell(60 + 66j + SHIFT, 15)]), 0.5)) < 0.5
 
 
+def test_single_bright_pixels_are_the_picture_if_they_move():
+    stars = 10 + 200 * (RNG(0).random((256, 256)) < 0.003)
+    assert error_of(noisy(np.array([stars, np.roll(stars, (2, 7), (0, 1))]), 1), 7 + 2j) < 0.1
+
+
+def test_a_small_mask_follows_its_subject_over_still_ground():
+    mask = np.zeros((192, 256), bool)
+    mask[56:104, 88:136] = True
+    assert error_of(scene(side=64, step=(3, 1)), 3 + 1j, mask=mask) < 0.1
+
+
 @pytest.mark.parametrize("blur", [(0, 6), (4, 4)])
 def test_one_blurred_frame(blur):
     frames = view(PHOTO), ndimage.gaussian_filter(view(PHOTO, 30 + 11j), blur)

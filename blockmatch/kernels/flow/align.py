@@ -26,6 +26,7 @@ _EDGE_WORTH = 0.03
 _LONGEST_STEP = 1.5  # pixels; slopes say nothing of what lies further off
 _TOLERANCE = 0.3  # pixels
 _LUCK_AREA = 8  # pixels for each independent sample of a correlation
+LAG = 0.11  # a sixth of a band's usual squared frequency
 NOISE_AREA = 12  # pixels over which a band's noise is alike
 
 
@@ -83,6 +84,12 @@ def _add_slopes(
     store_totals(sums, 0, [total.value for total in totals])
 
 
+@inlined
+def _blend_for(fraction: float) -> float:
+    """Blending two samples moves fine detail too near the nearer one. This makes up for it in most bands."""
+    return fraction + LAG * fraction * (1 - fraction) * (1 - 2 * fraction)
+
+
 @helper
 def _compare(band: np.ndarray, other: np.ndarray, centre: complex, vector: complex, tile: np.ndarray) -> None:
     patch, sums = stack_array(_PATCH, np.float32), stack_array(8, np.float32)
@@ -94,7 +101,9 @@ def _compare(band: np.ndarray, other: np.ndarray, centre: complex, vector: compl
     if not (1 <= far_x < pitch - SIDE - 2 and 1 <= far_y < height - SIDE - 2):
         return
     left, top = int(far_x), int(far_y)
-    _fetch(patch, other, (top - 1) * pitch + left - 1, pitch, far_x - left, far_y - top)
+    _fetch(
+        patch, other, (top - 1) * pitch + left - 1, pitch, _blend_for(far_x - left), _blend_for(far_y - top)
+    )
     _add_moments(sums, band, y * pitch + x, pitch, patch)
     count, a, b = np.float64(sums[0]), np.float64(sums[1]), np.float64(sums[2])
     if count < _FEWEST_PIXELS:
