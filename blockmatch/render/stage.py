@@ -32,7 +32,7 @@ from blockmatch.util.memory import check_memory, usable_cores
 
 Neighbour = TypeVar("Neighbour")
 
-_BYTES_IN_FLIGHT = 400_000_000  # however many cores there are
+_BYTES_IN_FLIGHT = 300_000_000  # however many cores there are
 
 
 class Stage(ABC):
