@@ -112,7 +112,12 @@ def _default_sweep(data: Path, name: str) -> Row:
         for each in result.rows
         if not any(o["psnr"] > each["psnr"] and o["ms_per_frame"] < each["ms_per_frame"] for o in result.rows)
     ]
-    return {"default sweep": name, "SRS-12 on the front": "srs12" in front, "advice within 0.5 dB": advice}
+    return {
+        "default sweep": name,
+        "SRS-12 on the front": "srs12" in front,
+        "advice within 0.5 dB": advice,
+        "predictive's gap": min(each["gap"] for each in result.rows if each["method"] == "predictive"),
+    }
 
 
 def run(data: Path) -> list[Row]:
