@@ -26,6 +26,7 @@ SECTIONS = (
     "flow",
     "outputs",
     "steadying",
+    "interpolating",
     "denoising",
     "scan",
     "sweeps",
