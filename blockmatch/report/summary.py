@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 from blockmatch.errors import SettingsError
 from blockmatch.motion.camera import CAMERA_COLUMNS, unknown_note
 from blockmatch.motion.dissolves import Dissolves
+from blockmatch.motion.pressed import is_held_back
 from blockmatch.motion.quality import psnr_of_error
 from blockmatch.motion.ssim import structural_similarity
 from blockmatch.report.guarantee import guarantee_in_words, measured_in_words
 from blockmatch.search.grid import Grid
 from blockmatch.search.presets import describe, label, preset_of, srs_in_effect
-from blockmatch.search.pressed import is_held_back
 from blockmatch.stream.matching import Search
 from blockmatch.stream.references import ReferencePlan
 from blockmatch.stream.run import Run
