@@ -174,12 +174,14 @@ class Settings:
     def reference_bits(self) -> float:
         return math.log2(self.refs + self.long_term)
 
-    @functools.cached_property
+    @property
     def unpriced(self) -> "Settings":
         """The search of the smallest blocks that pricing starts from."""
-        return (
-            dataclasses.replace(self, block=self.finest, min_block=None, rate=0) if self.is_priced else self
-        )
+        return self._unpriced if self.is_priced else self
+
+    @functools.cached_property
+    def _unpriced(self) -> "Settings":
+        return dataclasses.replace(self, block=self.finest, min_block=None, rate=0)
 
     @property
     def is_srs(self) -> bool:

@@ -20,7 +20,7 @@ def partitioned(
     """From each cell's best match and reference: the cheapest ones, in sub-pixel steps, and the sizes."""
     if settings.is_split and settings.method == "predictive":  # most of the error is left in a few cells
         for number, each in enumerate(jobs):
-            predictive.along_lines(each.with_bounds(np.where(chosen == number, 0, -1)), matches)
+            predictive.look_further(each.with_bounds(np.where(chosen == number, 0, -1)), matches)
     job, subpel = max(jobs, key=lambda each: each.high), settings.subpel
     cell = job.variant(subpel)
     side = cell.size

@@ -115,6 +115,18 @@ def test_costs_and_bits_are_those_of_the_blocks(bits, settings, data, rate, radi
     assert ((field.confidence >= 0) & (field.confidence <= 1)).all()
 
 
+def test_a_costly_cell_finds_a_match_that_no_descent_leads_to():
+    reference = np.random.default_rng(0).integers(0, 256, (64, 96), np.uint8)
+    current = reference.copy()
+    current[24:32, 40:48] = reference[5:13, 63:71]
+    field = bm.estimate(current, reference, **SPLIT, rate=20)
+    assert field.vectors[3, 5].tolist() == [23, -19] and not field.costs.any()
+    assert np.unique(field.block_sizes(), return_counts=True)[1][1:].tolist() == [4, 3, 5]
+    drawn = (bm.draw(field, style="blocks") != 64).any(axis=-1)
+    assert np.flatnonzero(drawn[27]).tolist() == [0, 32, 40, 48, 64]
+    assert np.flatnonzero(drawn[:, 43]).tolist() == [0, 16, 24, 32]
+
+
 def test_a_large_block_may_leave_the_frame():
     reference = texture(64, 128)
     current = naive.window(reference, -45, 0, 128, 64).astype(np.uint8)
@@ -161,6 +173,7 @@ def test_a_file_keeps_the_partition(tmp_path):
     assert np.array_equal(again.field.sizes, step.field.sizes) and np.array_equal(
         again.predicted, step.predicted
     )
+    assert again.vector_bits_per_pixel == step.vector_bits_per_pixel == bits_of(step.field) / step.frame.size
     arrays = dict(np.load(path))
     arrays["sizes"][0, 5, 13] = 16
     np.savez(path, **arrays)

@@ -7,6 +7,7 @@ import numpy as np
 from blockmatch.kernels.block.window import Pair
 from blockmatch.kernels.core.variant import Variant
 from blockmatch.kernels.search.lines import scan_lines
+from blockmatch.kernels.search.nearby import scan_nearby
 from blockmatch.kernels.search.predictive import Effort, first_pass, revisit
 from blockmatch.search.job import Job
 from blockmatch.search.methods import pyramid
@@ -53,11 +54,13 @@ def polish(job: Job, matches: np.ndarray) -> None:
     """The same both ways, and the costliest blocks look further."""
     arguments = _arguments(job, matches)
     job.work.comparisons += revisit(*arguments, _POLISH, 1)[0] + revisit(*arguments, _POLISH, -1)[0]
-    along_lines(job, matches)
+    job.work.comparisons += scan_lines(*arguments[:4], _LINES_ABOVE)
 
 
-def along_lines(job: Job, matches: np.ndarray) -> None:
-    job.work.comparisons += scan_lines(*_arguments(job, matches)[:4], _LINES_ABOVE)
+def look_further(job: Job, matches: np.ndarray) -> None:
+    """Let the costliest blocks scan along lines, and then all around."""
+    arguments = job.variant(), job.pair(), job.bounds, matches
+    job.work.comparisons += scan_lines(*arguments, _LINES_ABOVE) + scan_nearby(*arguments)
 
 
 def _arguments(
