@@ -23,6 +23,8 @@ from blockmatch.pictures.screen_motion import fitted_scale
 from blockmatch.pictures.stills import resized
 from blockmatch.search.field import MotionField, checked_field
 from blockmatch.stream.step import Step
+from blockmatch.util.luma import as_picture
+from blockmatch.util.masks import without_nan
 
 STYLES = ("arrows", "color", "residual", "compare", "blocks")
 
@@ -114,7 +116,8 @@ def without_prediction(style: str, picture: np.ndarray) -> np.ndarray:
 def _backdrop(frame: ArrayLike | None, shape: tuple[int, int]) -> np.ndarray:
     if frame is None:
         return np.full((*shape, 3), 64, np.uint8)
-    shown = Frame.from_array(as_levels([frame], None)[0][0], 0, 0, 0)
+    (levels,), _ = as_levels([without_nan(as_picture(frame))[0]], None)
+    shown = Frame.from_array(levels, 0, 0, 0)
     if shown.luma.shape != shape:
         (height, width), (rows, cols) = shape, shown.luma.shape
         raise InputError(f"the motion is for {width}x{height} frames, not {cols}x{rows}")

@@ -1,6 +1,7 @@
 """Dense optical flow on plain arrays."""
 
-from typing import Unpack
+from collections.abc import Sequence
+from typing import NamedTuple, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,25 +14,69 @@ from blockmatch.motion.flow import NO_SEEDS, Seeds, flow_array, grow_flow
 from blockmatch.motion.warping import warp_plane
 from blockmatch.search.grid import check_sides
 from blockmatch.settings import SearchOptions, Settings, resolve_settings
+from blockmatch.util.luma import as_picture
+from blockmatch.util.masks import as_mask, both, without_nan
 from blockmatch.util.signatures import spelled_out
 
 FLOW_SEARCH = resolve_settings("fast", radius="full")
-_ROUND_TRIP_SLACK = (
-    0.1  # the share of its length, beyond a pixel, by which a visible pixel may fail to return
-)
+_ROUND_TRIP_SLACK = 0.1  # of its length, by which a visible pixel may miss its way back
 _CHOOSE_REFERENCES = ("refs", "direction", "fixed_frame", "long_term", "forecast", "mix")
+
+
+class _Pair(NamedTuple):
+    first: np.ndarray
+    second: np.ndarray
+    bit_depth: int
+    settings: Settings
+    mask: np.ndarray | None  # where the first frame's pixels count
+
+    @classmethod
+    def checked(
+        cls,
+        frames: Sequence[ArrayLike],
+        bit_depth: int | None,
+        mask: ArrayLike | None,
+        settings: SearchOptions,
+    ) -> "_Pair":
+        settings["preset"] = settings.get("preset") or FLOW_SEARCH
+        chosen = resolve_settings(**settings)
+        for name in _CHOOSE_REFERENCES:
+            if getattr(chosen, name) != getattr(FLOW_SEARCH, name):
+                raise SettingsError(f"{name} does not apply to flow, which goes from one frame to another")
+        filled, (known, _) = zip(*(without_nan(as_picture(frame)) for frame in frames), strict=True)
+        (first, second), depth = matching_lumas(filled, bit_depth)
+        check_sides(*first.shape)
+        return cls(
+            first, second, depth, chosen, known if mask is None else both(as_mask(mask, first.shape), known)
+        )
+
+    @property
+    def reach(self) -> int:
+        return self.settings.reach(*self.first.shape)
+
+    def seeds(self, way: int = 1) -> Seeds:
+        """Forwards, or backwards if `way` is -1."""
+        start, end = (self.first, self.second)[::way]
+        if min(start.shape) < self.settings.block:
+            return NO_SEEDS
+        return Seeds.of(estimate(start, end, preset=self.settings, bit_depth=self.bit_depth))
+
+    def fine_flows(self, count: int) -> list[np.ndarray]:
+        """Forwards, and if `count` is 2, backwards."""
+        ways = grow_both_ways(self.first, self.second, [self.seeds(), self.seeds(-1)], count)
+        return [flow_array(way, self.reach) for way in ways[:count]]
 
 
 @spelled_out
 def flow(
     first: ArrayLike, second: ArrayLike, *, quality: str = "fast", bit_depth: int | None = None,
-    **settings: Unpack[SearchOptions],
+    mask: ArrayLike | None = None, **settings: Unpack[SearchOptions],
 ) -> np.ndarray:  # fmt: skip
     """(H, W, 2) float32: how far right and down each pixel of `first` moves on its way to `second`.
 
-    Frames are as for `estimate`, of any size. `quality="high"` has sharper boundaries and about two thirds
-    of the error, in several times the time. The preset and other keywords set the block search that the flow
-    grows from; by default it is `fast` with no limit on the radius.
+    Frames are as for `estimate`, of any size. The flow is NaN where `first` is, or where `mask` is false.
+    `quality="high"` has sharper boundaries and about two thirds of the error, in several times the time.
+    The preset and other keywords set the block search that the flow grows from; by default it is `fast`.
 
     Example:
         >>> first = np.random.default_rng(0).integers(0, 256, (64, 96), np.uint8)
@@ -39,52 +84,34 @@ def flow(
         3
     """
     check_choice("quality", quality, ("fast", "high"))
-    (start, end), depth, chosen = _checked(first, second, bit_depth, settings)
-    reach, seeds = chosen.reach(*start.shape), seeds_between(start, end, depth, chosen)
-    if quality == "fast":
-        return grow_flow(start, end, reach, seeds)
-    return flow_array(
-        grow_both_ways(start, end, [seeds, seeds_between(end, start, depth, chosen)], 1)[0], reach
+    pair = _Pair.checked([first, second], bit_depth, mask, settings)
+    found = (
+        pair.fine_flows(1)[0]
+        if quality == "high"
+        else grow_flow(pair.first, pair.second, pair.reach, pair.seeds())
     )
+    if pair.mask is not None:
+        found[~pair.mask] = np.nan
+    return found
 
 
 @spelled_out
 def occlusions(
-    first: ArrayLike, second: ArrayLike, *, bit_depth: int | None = None, **settings: Unpack[SearchOptions]
-) -> np.ndarray:
+    first: ArrayLike, second: ArrayLike, *, bit_depth: int | None = None, mask: ArrayLike | None = None,
+    **settings: Unpack[SearchOptions],
+) -> np.ndarray:  # fmt: skip
     """(H, W) bool: the pixels of `first` that are hidden in `second`, or have left the frame.
 
-    The arguments are as for `flow`.
+    The arguments are as for `flow`. Masked pixels are false.
 
     Example:
         >>> first = np.random.default_rng(0).integers(0, 256, (64, 96), np.uint8)
         >>> bm.occlusions(first, np.roll(first, 3, axis=1))[32, 91:].tolist()
         [False, False, True, True, True]
     """
-    lumas, depth, chosen = _checked(first, second, bit_depth, settings)
-    seeds = [seeds_between(start, end, depth, chosen) for start, end in (lumas, lumas[::-1])]
-    there, back = (
-        flow_array(way, chosen.reach(*lumas[0].shape)) for way in grow_both_ways(lumas[0], lumas[1], seeds, 2)
-    )
+    pair = _Pair.checked([first, second], bit_depth, mask, settings)
+    there, back = pair.fine_flows(2)
     u, v = np.moveaxis(there, 2, 0)
     across, down = (warp_plane(back[..., axis], there, fill=np.inf) for axis in (0, 1))
-    return (u + across) ** 2 + (v + down) ** 2 > 1 + _ROUND_TRIP_SLACK**2 * (u * u + v * v)
-
-
-def seeds_between(first: np.ndarray, second: np.ndarray, depth: int, settings: Settings) -> Seeds:
-    if min(first.shape) < settings.finest:
-        return NO_SEEDS
-    return Seeds.of(estimate(first, second, preset=settings, bit_depth=depth))
-
-
-def _checked(
-    first: ArrayLike, second: ArrayLike, bit_depth: int | None, settings: SearchOptions
-) -> tuple[list[np.ndarray], int, Settings]:
-    settings["preset"] = settings.get("preset") or FLOW_SEARCH
-    chosen = resolve_settings(**settings)
-    for name in _CHOOSE_REFERENCES:
-        if getattr(chosen, name) != getattr(FLOW_SEARCH, name):
-            raise SettingsError(f"{name} does not apply to flow, which goes from one frame to another")
-    lumas, depth = matching_lumas([first, second], bit_depth)
-    check_sides(*lumas[0].shape)
-    return lumas, depth, chosen
+    hidden = (u + across) ** 2 + (v + down) ** 2 > 1 + _ROUND_TRIP_SLACK**2 * (u * u + v * v)
+    return hidden if pair.mask is None else hidden & pair.mask

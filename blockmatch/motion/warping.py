@@ -23,7 +23,8 @@ def warp(
     Args:
         frame: Grey (H, W) or colour (H, W, C), of any real type.
         motion: The (H, W, 2) flow from the earlier frame to this one, or the `Camera` between them.
-        fill: The value of pixels that come from outside the frame. By default its edge repeats.
+        fill: The value of pixels that come from outside the frame, or whose motion is NaN. By default
+            the edge repeats.
         bit_depth: The bits in use in uint16 samples, which the result then keeps to.
 
     Example:
@@ -44,8 +45,8 @@ def warp(
         rows, cols = moves.shape[:2]
     if (rows, cols) != shape:
         raise InputError(f"the motion is for {cols}x{rows} frames, not {shape[1]}x{shape[0]}")
-    if not np.isfinite(moves).all():
-        raise InputError("the motion is unknown (NaN or infinite), so the frame cannot be warped")
+    if fill is None and not np.isfinite(moves).all():
+        raise InputError("some of the motion is unknown (NaN), so give a fill for those pixels")
     if samples.ndim == 2:
         return warp_plane(samples, moves, bit_depth=bit_depth, fill=fill)
     warped = np.empty(samples.shape, samples.dtype)

@@ -7,7 +7,6 @@ from skimage import data
 
 import blockmatch as bm
 from blockmatch.motion import flow as growing
-from blockmatch.motion.dense_flow import occlusions
 from tests.clips import moving_texture, texture
 from tests.scenes import noisy, scene, shifted
 
@@ -95,12 +94,24 @@ def test_high_quality_keeps_to_the_outline_of_an_object():
 
 
 def test_occlusions_are_what_an_object_covers_and_what_leaves_the_frame():
-    hidden = occlusions(*noisy(scene(pan=(-4, 0), side=48, step=(8, 0), ground=texture(192, 256) // 4), 1))
+    hidden = bm.occlusions(*noisy(scene(pan=(-4, 0), side=48, step=(8, 0), ground=texture(192, 256) // 4), 1))
     truth = np.zeros_like(hidden)
     truth[:, :4] = truth[48:96, 128:140] = True
     assert (hidden & truth).sum() > 0.8 * (hidden | truth).sum()
-    assert not occlusions(*noisy([texture()] * 2, 4)).any()
-    assert not occlusions(*np.zeros((2, 1, 1), np.uint8)).any()
+    assert not bm.occlusions(*noisy([texture()] * 2, 4)).any()
+    assert not bm.occlusions(*np.zeros((2, 1, 1), np.uint8)).any()
+
+
+def test_masked_and_nan_pixels_have_unknown_flow():
+    frames, mask = moving_texture(2).astype(np.float32), np.indices((72, 100))[1] >= 10
+    frames[0, 30, 50] = frames[1, 50, 30] = np.nan
+    flow = bm.flow(*frames, mask=mask)
+    unknown = ~mask | np.isnan(frames[0])
+    assert np.array_equal(np.isnan(flow).all(axis=-1), unknown)
+    assert errors(flow, (3, -2))[~unknown].mean() < 0.05
+    assert not bm.occlusions(*frames, mask=mask)[unknown].any()
+    assert (bm.warp(frames[1], flow, fill=-1)[unknown] == -1).all()
+    assert bm.draw(flow, frames[0]).shape == (72, 100, 3)
 
 
 def test_the_radius_limits_the_flow():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import blockmatch as bm
-from blockmatch.motion.warping import warp, warp_plane
+from blockmatch.motion.warping import warp_plane
 from tests.clips import moving_texture, texture
 
 
@@ -36,7 +36,7 @@ def test_warp_matches_the_formula(dtype, seed):
     plane = random.integers(0, 256, shape).astype(dtype)
     for roughness in (0.01, 5, 1e6):
         flow = (random.normal(0, roughness, (*shape, 2)) + random.normal(0, 2, 2)).astype(np.float32)
-        expected, warped = cubic_warp(plane, flow), warp(plane, flow)
+        expected, warped = cubic_warp(plane, flow), bm.warp(plane, flow)
         if is_whole := np.issubdtype(dtype, np.integer):
             expected = expected.clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
         assert warped.dtype == dtype
@@ -46,13 +46,13 @@ def test_warp_matches_the_formula(dtype, seed):
 @pytest.mark.parametrize("offset", [np.uint8(0), np.int16(-900), np.uint32(3e9), np.float64(-1e9)])
 def test_whole_moves_copy_every_channel_exactly(offset):
     frame = np.random.default_rng(0).integers(0, 256, (20, 37, 4), np.uint8) + offset
-    assert np.array_equal(warp(frame, np.broadcast_to([3, -2], (20, 37, 2)))[2:, :-3], frame[:-2, 3:])
+    assert np.array_equal(bm.warp(frame, np.broadcast_to([3, -2], (20, 37, 2)))[2:, :-3], frame[:-2, 3:])
 
 
 def test_a_flow_and_a_camera_both_bring_the_second_frame_back():
     first, second = moving_texture(2)
     for motion in (bm.flow(first, second), next(bm.predict([first, second])).camera):
-        assert bm.psnr(warp(second, motion)[4:, :-4], first[4:, :-4]) > 40
+        assert bm.psnr(bm.warp(second, motion)[4:, :-4], first[4:, :-4]) > 40
 
 
 @pytest.mark.parametrize("steps", [(1, 1), (2, 2), (1, 2), (1, 4)])
@@ -67,10 +67,10 @@ def test_subsampled_planes_move_with_the_luma(steps):
 
 def test_fill_and_depth_are_kept_to():
     frame = np.tile(np.uint16([0, 0, 1023, 1023]), (8, 10))
-    warped = warp(frame, np.full((8, 40, 2), (2.4, 0)), fill=7, bit_depth=10)
+    warped = bm.warp(frame, np.full((8, 40, 2), (2.4, 0)), fill=7, bit_depth=10)
     assert warped.max() == 1023
     assert (warped[:, -2:] == 7).all() and (warped[:, :-2] != 7).all()
-    assert np.isnan(warp(frame / 1, np.full((8, 40, 2), (0, -1)), fill=np.nan)).sum() == 40
+    assert np.isnan(bm.warp(frame / 1, np.full((8, 40, 2), (0, -1)), fill=np.nan)).sum() == 40
 
 
 def test_bad_input_names_its_cause():
@@ -81,6 +81,6 @@ def test_bad_input_names_its_cause():
         (np.full((72, 100, 2), np.nan), "unknown"),
     ]:
         with pytest.raises(bm.InputError, match=message):
-            warp(texture(), motion)
+            bm.warp(texture(), motion)
     with pytest.raises(bm.SettingsError, match="fill"):
-        warp(texture(), np.zeros((72, 100, 2)), fill=256)
+        bm.warp(texture(), np.zeros((72, 100, 2)), fill=256)

@@ -5,7 +5,6 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import blockmatch as bm
-from blockmatch.render.interpolate import interpolate
 from tests.clips import moving_texture, read_clip, texture, write_clip
 from tests.scenes import scene, two_shots
 
@@ -19,19 +18,19 @@ def times_of(video):
 @pytest.mark.parametrize("factor", [2, 3, 4])
 def test_dropped_frames_are_remade_and_the_others_pass_untouched(factor):
     frames = scene(2 * factor + 1, pan=(2.3, -1.2))
-    made = np.stack(list(interpolate(frames[::factor], factor)))
+    made = np.stack(list(bm.interpolate(frames[::factor], factor)))
     assert_array_equal(made[::factor], frames[::factor])
     assert min(bm.psnr(a[INNER], b[INNER]) for a, b in zip(made, frames, strict=True)) > 38
 
 
 def test_what_enters_or_leaves_comes_from_the_one_frame_that_shows_it():
     frames = [texture(96, 200)[:, start : start + 160] for start in (0, 10, 20)]
-    assert bm.psnr(list(interpolate(frames[::2]))[1], frames[1]) > 38
+    assert bm.psnr(list(bm.interpolate(frames[::2]))[1], frames[1]) > 38
 
 
 def test_an_object_stays_in_front_of_the_ground_that_it_covers():
     frames = scene(3, pan=(-2, 0), side=64, step=(8, 2))
-    errors = abs(list(interpolate(frames[::2]))[1] - frames[1].astype(int))
+    errors = abs(list(bm.interpolate(frames[::2]))[1] - frames[1].astype(int))
     assert errors[54:110, 92:148].mean() < 2
     assert np.mean(errors > 20) < 0.025
 
@@ -39,18 +38,18 @@ def test_an_object_stays_in_front_of_the_ground_that_it_covers():
 def test_uncovered_ground_shows_no_ghost_of_what_has_left():
     frames = scene(3, side=64, step=(16, 0), ground=texture(192, 256) // 4)
     behind = np.s_[56:104, 82:90]
-    assert abs(list(interpolate(frames[::2]))[1] - frames[1].astype(int))[behind].mean() < 10
+    assert abs(list(bm.interpolate(frames[::2]))[1] - frames[1].astype(int))[behind].mean() < 10
 
 
 def test_a_caption_stays_put_over_a_pan():
     frames = scene(3, pan=(4, 2))
     frames[:, 80:96, 60:200] = (texture(16, 140, seed=3) > 128) * 255
-    assert abs(list(interpolate(frames[::2]))[1] - frames[1].astype(int))[82:94, 62:198].mean() < 2
+    assert abs(list(bm.interpolate(frames[::2]))[1] - frames[1].astype(int))[82:94, 62:198].mean() < 2
 
 
 def test_nothing_is_blended_across_a_cut():
     frames = two_shots()[4:6]
-    video = interpolate(frames, 4)
+    video = bm.interpolate(frames, 4)
     assert_array_equal(list(video), frames[[0, 0, 0, 1, 1]])
     assert video.summary == ["Made 0 new frames, and repeated frames at 1 cut"]
 
@@ -63,7 +62,7 @@ def test_any_type_and_colour_comes_back_as_it_was(dtype, gain, offset, is_colour
     frames = moving_texture(3, 73, 101).astype(float)
     frames = np.stack([frames, 255 - frames, frames // 2], axis=-1) if is_colour else frames
     frames = (frames * gain + offset).astype(dtype)
-    made = np.stack(list(interpolate(frames[::2])))
+    made = np.stack(list(bm.interpolate(frames[::2])))
     assert made.dtype == dtype
     assert_array_equal(made[::2], frames[::2])
     assert abs(made[1] / 1 - frames[1])[INNER].mean() < 1.5 * gain
@@ -76,22 +75,22 @@ def test_chroma_moves_with_the_luma(tmp_path, layout, down, across):
     lumas = moving_texture(3, 72, 100, step=(4, -2)) * np.uint16(4 if "10" in layout else 1)
     pictures = [(luma, luma[::down, ::across], luma[::down, ::across] // 2) for luma in lumas]
     clip = write_clip(tmp_path / "in.mkv", pictures[::2], pixel_format=f"yuv{layout}")
-    for plane, truth in zip(list(interpolate(clip).frames())[1].planes(), pictures[1], strict=True):
+    for plane, truth in zip(list(bm.interpolate(clip).frames())[1].planes(), pictures[1], strict=True):
         assert plane.shape == truth.shape and plane.max() <= lumas.max()
         assert abs(plane / 1 - truth)[6:-6, 6:-6].mean() < 0.02 * lumas.max()
 
 
 def test_slow_motion_keeps_the_rate_and_uneven_times(tmp_path):
     clip = write_clip(tmp_path / "in.mkv", moving_texture(4), times_ms=[0, 40, 140, 180])
-    assert times_of(interpolate(clip)) == pytest.approx([0, 0.04, 0.08, 0.18, 0.28, 0.32, 0.36])
-    assert times_of(interpolate(moving_texture(5), 1.5)) == pytest.approx(np.arange(7) * 0.04)
-    assert_array_equal(list(interpolate(moving_texture(5), 0.5)), moving_texture(5)[::2])
+    assert times_of(bm.interpolate(clip)) == pytest.approx([0, 0.04, 0.08, 0.18, 0.28, 0.32, 0.36])
+    assert times_of(bm.interpolate(moving_texture(5), 1.5)) == pytest.approx(np.arange(7) * 0.04)
+    assert_array_equal(list(bm.interpolate(moving_texture(5), 0.5)), moving_texture(5)[::2])
 
 
 def test_a_new_rate_follows_the_clock_of_an_uneven_source(tmp_path):
     frames = scene(7, pan=(2, 0))
     clip = write_clip(tmp_path / "in.mkv", frames[[0, 2, 5, 6]], times_ms=[0, 40, 100, 120])
-    video = interpolate(clip, fps=50)
+    video = bm.interpolate(clip, fps=50)
     assert times_of(video)[:7] == pytest.approx(np.arange(7) * 0.02)
     assert min(bm.psnr(a.luma[INNER], b[INNER]) for a, b in zip(video.frames(), frames, strict=False)) > 38
 
@@ -100,7 +99,7 @@ def test_a_pause_is_held_until_things_move(tmp_path):
     frames = moving_texture(4)
     clip = write_clip(tmp_path / "in.mkv", frames, times_ms=[0, 40, 2000, 2040])
     assert all(
-        np.array_equal(frame.luma, frames[1]) for frame in list(interpolate(clip, fps=25).frames())[1:25]
+        np.array_equal(frame.luma, frames[1]) for frame in list(bm.interpolate(clip, fps=25).frames())[1:25]
     )
 
 
@@ -108,7 +107,7 @@ def test_a_pause_is_held_until_things_move(tmp_path):
 def test_a_doubled_rate_keeps_frames_length_and_sound_despite_a_coarse_clock(tmp_path, fps):
     frames = moving_texture(12)
     clip = write_clip(tmp_path / "in.mkv", frames, rate=Fraction(30000, 1001), audio_seconds=0.4)
-    video = interpolate(clip, fps=fps)
+    video = bm.interpolate(clip, fps=fps)
     made, _ = read_clip(video.save(tmp_path / "out.mkv")[0])
     assert (video.rate, len(made), video.notes) == (Fraction(60000, 1001), 24, [])
     assert_array_equal([frame.luma for frame in made[::2]], frames)
@@ -118,17 +117,17 @@ def test_a_doubled_rate_keeps_frames_length_and_sound_despite_a_coarse_clock(tmp
 @pytest.mark.parametrize("count", [1, 2])
 def test_tiny_clips_work(shape, count):
     frames = np.full((count, *shape), 77, np.uint8)
-    assert_array_equal(list(interpolate(list(frames))), frames[[0] * (2 * count - 1)])
+    assert_array_equal(list(bm.interpolate(list(frames))), frames[[0] * (2 * count - 1)])
 
 
 def test_threads_give_the_same_bytes():
     frames = scene(5, pan=(2.3, -1.2), side=40, step=(-5, 3))
-    assert_array_equal(*(list(interpolate(frames, 3, threads=threads)) for threads in (1, 4)))
+    assert_array_equal(*(list(bm.interpolate(frames, 3, threads=threads)) for threads in (1, 4)))
 
 
 def test_masked_pixels_are_those_of_the_nearer_frame():
     frames, mask = moving_texture(2), np.indices((72, 100))[0] >= 20
-    made = np.stack(list(interpolate(frames, 3, mask=mask)))
+    made = np.stack(list(bm.interpolate(frames, 3, mask=mask)))
     assert_array_equal(made[:, :20], frames[[0, 0, 1, 1], :20])
 
 
@@ -140,4 +139,4 @@ def test_masked_pixels_are_those_of_the_nearer_frame():
 )
 def test_an_impossible_factor_or_rate_is_refused_at_once(bad):
     with pytest.raises(bm.SettingsError, match=next(iter(bad))):
-        interpolate(moving_texture(2), **bad)
+        bm.interpolate(moving_texture(2), **bad)
