@@ -61,9 +61,9 @@ def _command(folder: Path, threads: int) -> tuple[float, float]:
 
 
 def _scaling(source: Path, root: Path) -> list[Row]:
-    """Copies of two seconds of a clip. Start-up is taken as the time for one of them."""
+    """Copies of twenty frames of a clip. Start-up is taken as the time for one of them."""
     with (
-        open_clip(source, frames=":50", resize=352) as clip,
+        open_clip(source, frames=":20", resize=352) as clip,
         Encoder(root / "short.mp4", MP4, Fraction(25)) as encoder,
     ):
         for frame in clip:
