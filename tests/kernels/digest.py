@@ -36,6 +36,9 @@ def digest():
         (step,) = bm.predict(pair, preset="fast")
         for part in (bm.flow(*pair), bm.flow(*pair[:, :9, :17]), step.cut, step.ssim, step.camera.matrix):
             total.update(np.asarray(part).tobytes())
+        flow = bm.flow(*pair, quality="high")
+        for part in (flow, bm.warp(pair[1], flow), *bm.interpolate(pair, 3)):
+            total.update(part.tobytes())
     total.update(np.stack(list(bm.denoise([*frames, frames[0][::-1]]))).tobytes())
     return total.hexdigest()
 
