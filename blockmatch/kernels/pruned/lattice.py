@@ -63,9 +63,9 @@ def phases_of(stride: int) -> np.ndarray:
 
 
 @inlined
-def _lattice_in(window: Window, lead: int, x: int, y: int) -> Area:
+def _lattice_in(window: Window, projection: Projection, x: int, y: int) -> Area:
     """The points that the pixels at (x, y) reach by the window's vectors."""
-    pair, stride = window.pair, window.variant.stride
+    pair, lead, stride = window.pair, projection.lead, projection.stride
     right, bottom = min(x + window.right, pair.width - 1), min(y + window.bottom, pair.height - 1)
     left, top = max(0, lead - (-x - window.left) // stride), max(0, lead - (-y - window.top) // stride)
     return Area(left, lead + right // stride, top, lead + bottom // stride)
@@ -132,9 +132,9 @@ def scan_lattice(
                 break
             # At the frame's edge, the same phase lies a stride back.
             right, down = phases[phase, 0], phases[phase, 1]
-            right -= variant.stride * (window.x + right + variant.size > pair.width)
-            down -= variant.stride * (window.y + down + variant.size > pair.height)
-            area = _lattice_in(window, projection.lead, window.x + right, window.y + down)
+            right -= projection.stride * (window.x + right + variant.size > pair.width)
+            down -= projection.stride * (window.y + down + variant.size > pair.height)
+            area = _lattice_in(window, projection, window.x + right, window.y + down)
             if min(window.x + right, window.y + down, area.right - area.left, area.bottom - area.top) < 0:
                 continue
             project_query(window, projection, query, right, down)

@@ -202,7 +202,7 @@ def scan_on_lattice(job: Job, matches: np.ndarray, rule: Rule, projector: Projec
     """The same through an index of every `stride`-th position."""
     if total := int(matches[..., COST].sum()):
         index = _index_of(job, projector, is_worth_regrouping(job, matches), None)
-        arguments = strided(job, stride), job.pair(), index.projection, index.boxes, rule
+        arguments = job.variant(), job.pair(), index.projection, index.boxes, rule
         mean = total / job.bounds.size
         per_phase = min(
             _MEANS_PER_PHASE * mean,
