@@ -24,6 +24,7 @@ def digest():
         (frames, {"method": "full", "radius": 9, "block": 8, "cost": "satd"}),
         (deep, {"radius": "full", "block": 7, "assist": False}),
         (frames, {"preset": "measure", "block": 16}),
+        (frames, {"method": "predictive", "block": 64, "min_block": 8, "rate": 300, "subpel": 4}),
     ]:
         field = bm.estimate(pair[1], pair[0], **settings)
         predicted = bm.compensate(pair[0], field)
