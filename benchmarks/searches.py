@@ -1,8 +1,8 @@
 """Our searches beside the peers': time and PSNR on the same stretches of every clip."""
 
-import functools
 import math
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, mean, median
 from typing import Any, NamedTuple
@@ -32,74 +32,47 @@ class Race(NamedTuple):
     peer: Callable[[np.ndarray], Peer]
     entrants: list[Ours]
     frames: int | None = None  # of each stretch
-    rounds: int = 2
+    rounds: int = 1
     heights: range = range(2**15)
     places: slice = slice(None)
+    is_slow: bool = False  # whether the peer takes so long that one run will do
 
 
 def _races() -> Iterable[Race]:
-    exact, usual = {"method": "exact"}, {"radius": 64}
+    exact, usual, whole = {"method": "exact"}, {"radius": 64}, {"radius": "full"}
     yield Race("exact", Exact, [Ours("default SRS-12", {}, 2, -0.15, -0.3)])
-    whole = [Ours("default SRS-12", {"radius": "full"}, 6, -0.35)]
-    yield Race("exact, whole frame", functools.partial(Exact, radius="full"), whole, 2, 1)
+    entrants = [Ours("default SRS-12", whole, 6, -0.35)]
+    yield Race("exact, whole frame", partial(Exact, radius="full"), entrants, 2)
     entrants = [Ours("default SRS-12", usual, 80), Ours("exact", exact | usual, 25)]
-    yield Race("mvutensils exhaustive, radius 64", functools.partial(Mvutensils, radius=64), entrants, 2, 1)
+    yield Race("mvutensils exhaustive, radius 64", partial(Mvutensils, radius=64), entrants, 2, is_slow=True)
     entrants = [Ours("exact", exact | {"radius": 16}, 5)]
-    yield Race("mvutensils exhaustive, radius 16", functools.partial(Mvutensils, radius=16), entrants, 3)
+    yield Race("mvutensils exhaustive, radius 16", partial(Mvutensils, radius=16), entrants, 3)
     entrants = [Ours("exact (SAD)", exact | {"radius": 16, "cost": "sad"}, 30)]
-    yield Race(
-        "FFmpeg esa, radius 16",
-        functools.partial(Mestimate, method="esa", radius=16),
-        entrants,
-        2,
-        1,
-        places=slice(3),
-    )
-    yield Race("mvutensils Analyse", Mvutensils, [Ours("fast", {"preset": "fast"}, 3, 0.5, -0.05)], rounds=3)
-    fine = functools.partial(Mvutensils, pel=4, blksize=8, overlap=4)
-    yield Race(
-        "mvutensils 8x8, overlap 4, quarter pixel",
-        fine,
-        [Ours("best", {"preset": "best"}, 3, 0.5, -0.05)],
-        4,
-        1,
-    )
+    peer = partial(Mestimate, method="esa", radius=16)
+    yield Race("FFmpeg esa, radius 16", peer, entrants, 2, places=slice(3), is_slow=True)
+    yield Race("mvutensils Analyse", Mvutensils, [Ours("fast", {"preset": "fast"}, 3, 0.5, -0.05)], rounds=2)
+    entrants = [Ours("best", {"preset": "best"}, 3, 0.5, -0.05)]
+    fine = partial(Mvutensils, pel=4, blksize=8, overlap=4)
+    yield Race("mvutensils 8x8, overlap 4, quarter pixel", fine, entrants, 4)
     for ours, theirs in _CLASSIC.items():
         entrants = [Ours(f"{ours} (SAD)", {"method": ours, "radius": 32, "cost": "sad"}, 5)]
-        yield Race(
-            f"FFmpeg {theirs}, radius 32",
-            functools.partial(Mestimate, method=theirs, radius=32),
-            entrants,
-            4,
-            1,
-            places=slice(3),
-        )
-    entrants = [Ours("default SRS-12", {"radius": "full"}, 50)]
-    yield Race(
-        "Faiss IVF, whole frame",
-        functools.partial(Faiss, description=_IVF),
-        entrants,
-        2,
-        1,
-        range(720, 1081),
-        slice(2, 3),
-    )
-    entrants = [Ours("exact", exact | {"radius": "full"}, 500)]
-    yield Race(
-        "Faiss flat, whole frame",
-        functools.partial(Faiss, description="Flat"),
-        entrants,
-        2,
-        1,
-        range(720, 721),
-        slice(2, 3),
-    )
+        peer = partial(Mestimate, method=theirs, radius=32)
+        yield Race(f"FFmpeg {theirs}, radius 32", peer, entrants, 4, places=slice(3))
+    for name, description, entrant, heights in (
+        ("Faiss IVF, whole frame", _IVF, Ours("default SRS-12", whole, 50), range(720, 1081)),
+        ("Faiss flat, whole frame", "Flat", Ours("exact", exact | whole, 500), range(720, 721)),
+    ):
+        index = partial(Faiss, description=description)
+        yield Race(name, index, [entrant], 2, heights=heights, places=slice(2, 3), is_slow=True)
 
 
 def _on_stretch(race: Race, clip: np.ndarray) -> np.ndarray:
     """The ms per frame and the mean squared error of the peer, and then of each entrant."""
     peer, jobs = race.peer(clip), [estimator(clip, **ours.settings) for ours in race.entrants]
-    times = np.divide(cpu_ms(peer.search, *jobs, rounds=race.rounds), len(clip) - 1)
+    # Every job runs twice in a row. Just after another, a short one would mostly time cold caches.
+    twice = [job for job in (peer.search, *jobs) for _ in range(2)][race.is_slow :]
+    times = np.array([math.inf] * race.is_slow + cpu_ms(*twice, rounds=race.rounds))
+    times = times.reshape(-1, 2).min(axis=1) / (len(clip) - 1)
     times[0] *= peer.share
     ours = ([step.predicted for step in bm.predict(clip, **each.settings)] for each in race.entrants)
     errors = [mean_error(clip, predicted) for predicted in (peer.predictions(), *ours)]

@@ -157,16 +157,16 @@ class Settings:
         if self.mix > 1 and (self.forecast or self.direction == "both"):
             raise SettingsError(f"mix cannot be combined with {chosen[0]}")
 
-    @property
+    @functools.cached_property
     def finest(self) -> int:
         """The side of the smallest blocks, which make up a field's grid."""
         return self.min_block or self.block
 
-    @property
+    @functools.cached_property
     def is_split(self) -> bool:
         return self.finest < self.block
 
-    @property
+    @functools.cached_property
     def is_priced(self) -> bool:
         return self.rate > 0 or self.is_split
 
@@ -183,7 +183,7 @@ class Settings:
     def _unpriced(self) -> "Settings":
         return dataclasses.replace(self, block=self.finest, min_block=None, rate=0)
 
-    @property
+    @functools.cached_property
     def is_srs(self) -> bool:
         return method_named(self.method).module == "srs"
 

@@ -43,14 +43,6 @@ def _listed(reference: Any) -> list[Any]:
     return frames
 
 
-def _without_nan(frames: Sequence[ArrayLike]) -> tuple[Sequence[ArrayLike], list[np.ndarray | None]]:
-    """The frames with their NaN filled in, and where each has none."""
-    if all(isinstance(frame, np.ndarray) and frame.dtype.kind == "u" for frame in frames):
-        return frames, [None] * len(frames)
-    filled = [without_nan(as_picture(frame)) for frame in frames]
-    return [picture for picture, _ in filled], [known for _, known in filled]
-
-
 @dataclasses.dataclass(eq=False, repr=False)
 class MappedField(MotionField):
     """A field whose frames were shifted or scaled into levels. Its costs are in those levels."""
@@ -70,6 +62,16 @@ def as_levels(
         return pictures, None
     mapping = SampleMapping.fitting(samples, bit_depth)
     return [mapping.apply(picture) for picture in pictures], mapping
+
+
+def _known_levels(
+    frames: Sequence[ArrayLike], bit_depth: int | None
+) -> tuple[Sequence[ArrayLike], SampleMapping | None, list[np.ndarray | None]]:
+    """`as_levels` with any NaN filled in, and where each frame has none."""
+    if all(isinstance(frame, np.ndarray) and frame.dtype.char in "BH" for frame in frames):
+        return frames, None, [None] * len(frames)
+    filled = [without_nan(as_picture(frame)) for frame in frames]
+    return *as_levels([picture for picture, _ in filled], bit_depth), [known for _, known in filled]
 
 
 def matching_lumas(frames: Sequence[ArrayLike], bit_depth: int | None) -> tuple[list[np.ndarray], int]:
@@ -120,8 +122,7 @@ def estimate(
         [-3.0, 0.0]
     """
     chosen = resolve_settings(**settings)
-    filled, masks = _without_nan([current, *_listed(reference)])
-    frames, mapping = as_levels(filled, bit_depth)
+    frames, mapping, masks = _known_levels([current, *_listed(reference)], bit_depth)
     (luma, *others), depth = _lumas_of_levels(frames, bit_depth)
     if mask is not None:
         mask = as_mask(mask, luma.shape)
@@ -157,8 +158,7 @@ def estimate_each(
         >>> [int(field.costs.max()) for field in bm.estimate_each(frame, [frame, frame ^ 1], radius=2)]
         [0, 256]
     """
-    filled, (own, *masks) = _without_nan([current, *_listed(references)])
-    (current, *others), _ = as_levels(filled, bit_depth)
+    (current, *others), _, (own, *masks) = _known_levels([current, *_listed(references)], bit_depth)
     own = own if mask is None else both(as_mask(mask, as_picture(current).shape[:2]), own)
     return [
         estimate(current, other, bit_depth=bit_depth, model=model, mask=both(own, known), **settings)
@@ -211,10 +211,10 @@ def compensate(reference: References, field: MotionField, *, colour: bool = Fals
     """
     was_mapped = isinstance(field, MappedField)
     field, references, subpel = checked_field(field)
-    frames, _ = _without_nan(_listed(reference))
+    frames = [as_picture(each) for each in _listed(reference)]
     if len(frames) < references:
         raise InputError(f"the field uses {references} references, but {len(frames)} were given")
-    if field.bit_depth > 8 and np.asarray(frames[0]).dtype == np.uint8:
+    if field.bit_depth > 8 and frames[0].dtype == np.uint8:
         raise InputError(f"the field is for {field.bit_depth}-bit frames, but the reference has 8 bits")
 
     def predict(pictures: Sequence[ArrayLike]) -> np.ndarray:
@@ -226,8 +226,9 @@ def compensate(reference: References, field: MotionField, *, colour: bool = Fals
         return predict_plane([PreparedFrame(luma, depth, field.grid.block) for luma in lumas], field, subpel)
 
     # Without a depth, floats fill all 16 bits, so that whole numbers too are interpolated finely.
-    are_floats = np.asarray(frames[0]).dtype.kind == "f"
-    levels, mapping = as_levels(frames, None if are_floats and field.bit_depth == 16 else field.bit_depth)
+    are_floats = frames[0].dtype.kind == "f"
+    depth = None if are_floats and field.bit_depth == 16 else field.bit_depth
+    levels, mapping, _ = _known_levels(frames, depth)
     if colour:
         pictures = [as_samples(frame, field.bit_depth)[0] for frame in levels]
         if any(picture.ndim != 3 for picture in pictures):
