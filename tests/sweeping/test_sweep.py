@@ -42,8 +42,8 @@ def searches(monkeypatch):
     """The method and first frame of each search of a range."""
     calls, measure = [], runner.measure
 
-    def counted(settings, threads, part, exact=None):
-        measured = measure(settings, threads, part, exact)
+    def counted(settings, threads, part, exact=None, **options):
+        measured = measure(settings, threads, part, exact, **options)
         calls.append((settings, part.owned.start))
         return measured
 

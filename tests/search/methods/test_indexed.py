@@ -130,13 +130,14 @@ def test_the_seed_decides_the_model():
 
 
 def test_a_clip_trains_once_and_encodes_each_frame_once(monkeypatch):
-    calls = []
+    calls, clip = [], np.stack([texture(seed=seed) for seed in range(5)])
+    next(bm.predict(clip, method="pca", refs=3))  # a process's first search is repeated, to time it
     for name in ("train", "_encode"):
         real = getattr(indexed_codes, name)
         monkeypatch.setattr(
             indexed_codes, name, lambda *a, name=name, real=real: calls.append(name) or real(*a)
         )
-    list(bm.predict(np.stack([texture(seed=seed) for seed in range(5)]), method="pca", refs=3))
+    list(bm.predict(clip, method="pca", refs=3))
     assert calls == ["train"] + ["_encode"] * 4
 
 
@@ -182,7 +183,7 @@ def test_an_interruption_stops_the_search(models, method):
 @pytest.mark.parametrize(
     ("settings", "trained", "message"),
     [
-        ({"method": "pq", "cost": "median"}, None, "pq takes the costs ssd, sad, satd, not median"),
+        ({"method": "pq", "cost": "median"}, None, "pq takes the costs ssd, sad, satd, zncc, not median"),
         ({"method": "pq", "cost": "dtw"}, "pq", "not dtw"),
         ({"method": "mtree", "cost": "satd"}, None, "not satd"),
         ({"method": "flat", "shortlist": 5}, None, "shortlist does not apply"),
