@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from blockmatch.io.frame import Frame
@@ -21,6 +20,7 @@ from blockmatch.kernels.flow.glance import (
     common_move,
     polish_blocks,
     scattered_changes,
+    softened,
     stray_motion,
 )
 from blockmatch.kernels.picture.area import area_means
@@ -68,9 +68,9 @@ class _Thumbnail:
     def __init__(self, frame: Frame, shape: tuple[int, int]) -> None:
         self.frame, self.luma = frame, read_only(_at_size(frame.luma, shape))
         # Bilinear matching makes small moves of fine detail look a sixth longer.
-        self.prepared = PreparedFrame(cv2.GaussianBlur(self.luma, (3, 3), 0), frame.bit_depth, SIDE)
+        soft, self.variance = softened(self.luma)
+        self.prepared = PreparedFrame(soft, frame.bit_depth, SIDE)
         self.mask = None if frame.mask is None else _at_size(frame.mask * np.uint8(255), shape) > 230
-        self.variance = float(cv2.meanStdDev(self.luma)[1][0, 0]) ** 2
         self.is_blank = frame.bit_depth == 8 and self.variance < _BLANK
 
     @cached_property

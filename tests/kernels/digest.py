@@ -41,6 +41,8 @@ def digest():
         for part in (flow, bm.warp(pair[1], flow), *bm.interpolate(pair, 3)):
             total.update(part.tobytes())
     total.update(np.stack(list(bm.denoise([*frames, frames[0][::-1]]))).tobytes())
+    for part in (*bm.stabilize(frames), *bm.register(frames, model="local"), str(bm.scan([frames]))):
+        total.update(np.asarray(part).tobytes())
     return total.hexdigest()
 
 

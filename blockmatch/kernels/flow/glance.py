@@ -199,3 +199,23 @@ def scattered_changes(frame: np.ndarray, before: np.ndarray, after: np.ndarray) 
                 count + 1,
             )
     return detour / count, across / count
+
+
+@kernel
+def softened(luma: np.ndarray) -> tuple[np.ndarray, float]:
+    """A 2-D frame filtered by 1, 2, 1 each way and mirrored at its edges, and its variance before that.
+
+    OpenCV's blur would wake its threads, which then spin for longer than this takes.
+    """
+    (height, width), total, squares = luma.shape, 0, 0
+    result, line = np.empty_like(luma), np.empty(width + 2, np.int32)
+    for y in range(height):
+        above, middle, below = luma[abs(y - 1)], luma[y], luma[height - 1 - abs(height - 2 - y)]
+        for x in range(width):
+            sample = np.int64(middle[x])
+            line[x + 1] = np.int32(above[x]) + 2 * sample + np.int32(below[x])
+            total, squares = total + sample, squares + sample * sample
+        line[0], line[width + 1], out = line[2], line[width - 1], result[y]
+        for x in range(width):
+            out[x] = (line[x] + 2 * line[x + 1] + line[x + 2] + 8) >> 4
+    return result, max(squares / luma.size - (total / luma.size) ** 2, 0.0)
