@@ -8,6 +8,7 @@ import tempfile
 import time
 from fractions import Fraction
 from pathlib import Path
+from statistics import geometric_mean
 
 import av
 import numpy as np
@@ -101,4 +102,8 @@ def run(data: Path) -> list[Row]:
     ]
     with tempfile.TemporaryDirectory() as folder:
         scaling = _scaling(next((path for path in paths if "foreman" in path.name), paths[0]), Path(folder))
-    return [*map(_against_decoding, large), *map(_invariance, paths), *scaling]
+    ratios = [_against_decoding(path) for path in large]
+    if ratios:
+        mean = geometric_mean(each["measured"] for each in ratios)
+        ratios.append(at_most("the same, geometric mean", mean, "x the time", 1.4))
+    return [*ratios, *map(_invariance, paths), *scaling]

@@ -114,6 +114,8 @@ class _Lens:
 
     def detail(self, frame: Frame) -> Detail:
         mask = frame.mask
+        if self._shape == frame.luma.shape:
+            return Detail(frame.luma, mask)
         if mask is not None:
             mask = area_means(mask.view(np.uint8) * np.uint8(255), self._box, self._shape) > 127
         return Detail(area_means(frame.luma, self._box, self._shape), mask)
