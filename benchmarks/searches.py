@@ -32,17 +32,17 @@ class Race(NamedTuple):
     peer: Callable[[np.ndarray], Peer]
     entrants: list[Ours]
     frames: int | None = None  # of each stretch
-    rounds: int = 1
+    rounds: int = 2
     heights: range = range(2**15)
     places: slice = slice(None)
-    is_slow: bool = False  # whether the peer takes so long that one run will do
+    is_slow: bool = False  # whether the peer takes so long that it needs no warm-up
 
 
 def _races() -> Iterable[Race]:
     exact, usual, whole = {"method": "exact"}, {"radius": 64}, {"radius": "full"}
     yield Race("exact", Exact, [Ours("default SRS-12", {}, 2, -0.15, -0.3)])
     entrants = [Ours("default SRS-12", whole, 6, -0.35)]
-    yield Race("exact, whole frame", partial(Exact, radius="full"), entrants, 2)
+    yield Race("exact, whole frame", partial(Exact, radius="full"), entrants, 2, rounds=1)
     entrants = [Ours("default SRS-12", usual, 80), Ours("exact", exact | usual, 25)]
     yield Race("mvutensils exhaustive, radius 64", partial(Mvutensils, radius=64), entrants, 2, is_slow=True)
     entrants = [Ours("exact", exact | {"radius": 16}, 5)]
@@ -50,7 +50,7 @@ def _races() -> Iterable[Race]:
     entrants = [Ours("exact (SAD)", exact | {"radius": 16, "cost": "sad"}, 30)]
     peer = partial(Mestimate, method="esa", radius=16)
     yield Race("FFmpeg esa, radius 16", peer, entrants, 2, places=slice(3), is_slow=True)
-    yield Race("mvutensils Analyse", Mvutensils, [Ours("fast", {"preset": "fast"}, 3, 0.5, -0.05)], rounds=2)
+    yield Race("mvutensils Analyse", Mvutensils, [Ours("fast", {"preset": "fast"}, 3, 0.5, -0.05)])
     entrants = [Ours("best", {"preset": "best"}, 3, 0.5, -0.05)]
     fine = partial(Mvutensils, pel=4, blksize=8, overlap=4)
     yield Race("mvutensils 8x8, overlap 4, quarter pixel", fine, entrants, 4)
@@ -63,16 +63,20 @@ def _races() -> Iterable[Race]:
         ("Faiss flat, whole frame", "Flat", Ours("exact", exact | whole, 500), range(720, 721)),
     ):
         index = partial(Faiss, description=description)
-        yield Race(name, index, [entrant], 2, heights=heights, places=slice(2, 3), is_slow=True)
+        yield Race(name, index, [entrant], 2, 1, heights, slice(2, 3), is_slow=True)
 
 
-def _on_stretch(race: Race, clip: np.ndarray) -> np.ndarray:
-    """The ms per frame and the mean squared error of the peer, and then of each entrant."""
-    peer, jobs = race.peer(clip), [estimator(clip, **ours.settings) for ours in race.entrants]
-    # Every job runs twice in a row. Just after another, a short one would mostly time cold caches.
-    twice = [job for job in (peer.search, *jobs) for _ in range(2)][race.is_slow :]
-    times = np.array([math.inf] * race.is_slow + cpu_ms(*twice, rounds=race.rounds))
-    times = times.reshape(-1, 2).min(axis=1) / (len(clip) - 1)
+def _on_stretch(race: Race, stretch: np.ndarray) -> np.ndarray:
+    """The ms per frame and the mean squared error of the peer, and then of each entrant.
+
+    Each warms up on another pair just before. Cold, a short job would mostly time the loading of its code, and
+    on the same pair the processor would remember its branches.
+    """
+    clip, other = stretch[: race.frames], stretch[-2:]
+    peer = race.peer(clip)
+    jobs = [(lambda: None) if race.is_slow else race.peer(other).search, peer.search]
+    jobs += [estimator(frames, **ours.settings) for ours in race.entrants for frames in (other, clip)]
+    times = np.divide(cpu_ms(*jobs, rounds=race.rounds)[1::2], len(clip) - 1)
     times[0] *= peer.share
     ours = ([step.predicted for step in bm.predict(clip, **each.settings)] for each in race.entrants)
     errors = [mean_error(clip, predicted) for predicted in (peer.predictions(), *ours)]
@@ -80,7 +84,7 @@ def _on_stretch(race: Race, clip: np.ndarray) -> np.ndarray:
 
 
 def _on_clip(race: Race, name: str, clips: list[np.ndarray]) -> list[Row]:
-    measured = np.array([_on_stretch(race, clip[: race.frames]) for clip in clips[race.places] or clips[:1]])
+    measured = np.array([_on_stretch(race, clip) for clip in clips[race.places] or clips[:1]])
     (peer_ms, peer_error), *others = measured.mean(axis=0).tolist()
     gains = 10 * np.log10(measured[:, :1, 1] / measured[:, 1:, 1])
     return [
