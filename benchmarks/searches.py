@@ -69,8 +69,8 @@ def _races() -> Iterable[Race]:
 def _on_stretch(race: Race, stretch: np.ndarray) -> np.ndarray:
     """The ms per frame and the mean squared error of the peer, and then of each entrant.
 
-    Each warms up on another pair just before. Cold, a short job would mostly time the loading of its code, and
-    on the same pair the processor would remember its branches.
+    Each warms up on another pair just before. Cold, a short job would mostly time the loading of its code,
+    and on the same pair the processor would remember its branches.
     """
     clip, other = stretch[: race.frames], stretch[-2:]
     peer = race.peer(clip)
