@@ -121,27 +121,28 @@ class Mestimate:
 
 
 class Faiss:
-    """Every position inside the reference, for one pair.
+    """Every `stride`th position inside the reference, across and down, for one pair.
 
     Copying the blocks out and training are not timed.
     """
 
     share = 1.0
 
-    def __init__(self, clip: np.ndarray, description: str) -> None:
+    def __init__(self, clip: np.ndarray, description: str, stride: int = 1) -> None:
         import faiss
 
         faiss.omp_set_num_threads(1)
         self._reference, current = clip
         windows = np.lib.stride_tricks.sliding_window_view
-        self._vectors = windows(self._reference.astype(np.float32), (BLOCK, BLOCK)).reshape(-1, BLOCK**2)
+        blocks = windows(self._reference.astype(np.float32), (BLOCK, BLOCK))[::stride, ::stride]
+        self._vectors, self._cols, self._stride = blocks.reshape(-1, BLOCK**2), blocks.shape[1], stride
         self._field = bm.estimate(current, self._reference, method="full", radius=0)
         self._corners = (self._field.centres() - (BLOCK - 1) / 2).astype(int)
         x, y = self._corners.reshape(-1, 2).T
         self._queries = windows(current, (BLOCK, BLOCK))[y, x].reshape(-1, BLOCK**2).astype(np.float32)
         self._index = faiss.index_factory(BLOCK**2, description)
         if "IVF" in description:
-            self._index.train(self._vectors[::50])
+            self._index.train(self._vectors[:: 50 // stride**2])
             faiss.ParameterSpace().set_index_parameter(self._index, "k_factor_rf", 32)
             faiss.extract_index_ivf(self._index).nprobe = 4
 
@@ -151,6 +152,6 @@ class Faiss:
         self._ids = self._index.search(self._queries, 1)[1]
 
     def predictions(self) -> list[np.ndarray]:
-        y, x = np.divmod(self._ids.reshape(self._field.costs.shape), self._reference.shape[1] - BLOCK + 1)
-        self._field.vectors[:] = np.stack([x, y], axis=-1) - self._corners
+        y, x = np.divmod(self._ids.reshape(self._field.costs.shape), self._cols)
+        self._field.vectors[:] = np.stack([x, y], axis=-1) * self._stride - self._corners
         return [bm.compensate(self._reference, self._field)]

@@ -58,12 +58,13 @@ def _races() -> Iterable[Race]:
         entrants = [Ours(f"{ours} (SAD)", {"method": ours, "radius": 32, "cost": "sad"}, 5)]
         peer = partial(Mestimate, method=theirs, radius=32)
         yield Race(f"FFmpeg {theirs}, radius 32", peer, entrants, 4, places=slice(3))
-    for name, description, entrant, heights in (
-        ("Faiss IVF, whole frame", _IVF, Ours("default SRS-12", whole, 50), range(720, 1081)),
-        ("Faiss flat, whole frame", "Flat", Ours("exact", exact | whole, 500), range(720, 721)),
-    ):
-        index = partial(Faiss, description=description)
-        yield Race(name, index, [entrant], 2, 1, heights, slice(2, 3), is_slow=True)
+    large, middle = range(720, 1081), slice(2, 3)
+    for stride in (1, 4):
+        entrants = [Ours(f"SRS-12 at stride {stride}", whole | {"stride": stride}, 50)]
+        index = partial(Faiss, description=_IVF, stride=stride)
+        yield Race(f"Faiss IVF at stride {stride}, whole frame", index, entrants, 2, 2, large, middle, True)
+    entrants, index = [Ours("exact", exact | whole, 500)], partial(Faiss, description="Flat")
+    yield Race("Faiss flat, whole frame", index, entrants, 2, 1, large[:1], middle, is_slow=True)
 
 
 def _on_stretch(race: Race, stretch: np.ndarray) -> np.ndarray:
