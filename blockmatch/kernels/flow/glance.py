@@ -207,7 +207,7 @@ def softened(luma: np.ndarray) -> tuple[np.ndarray, float]:
 
     OpenCV's blur would wake its threads, which then spin for longer than this takes.
     """
-    (height, width), total, squares = luma.shape, 0, 0
+    (height, width), total, squares = luma.shape, np.int64(0), np.int64(0)
     result, line = np.empty_like(luma), np.empty(width + 2, np.int32)
     for y in range(height):
         above, middle, below = luma[abs(y - 1)], luma[y], luma[height - 1 - abs(height - 2 - y)]
@@ -218,4 +218,4 @@ def softened(luma: np.ndarray) -> tuple[np.ndarray, float]:
         line[0], line[width + 1], out = line[2], line[width - 1], result[y]
         for x in range(width):
             out[x] = (line[x] + 2 * line[x + 1] + line[x + 2] + 8) >> 4
-    return result, max(squares / luma.size - (total / luma.size) ** 2, 0.0)
+    return result, max(float(squares / luma.size - (total / luma.size) ** 2), 0.0)
