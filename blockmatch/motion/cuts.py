@@ -8,6 +8,7 @@ import numpy as np
 from blockmatch.kernels.picture.thumbnail import MID_GREY, bar_depth, cell_means, detail_of, least_variance
 from blockmatch.motion.alignment import Pair
 from blockmatch.motion.detail import Detail, filled
+from blockmatch.motion.quality import mean_squared_error
 from blockmatch.search.field import MotionField
 from blockmatch.search.job import Context
 from blockmatch.search.prepared import PreparedFrame, read_only
@@ -34,12 +35,14 @@ _QUICK_SEARCH, _THOROUGH_SEARCH = (
 
 
 def is_cut(
-    current: np.ndarray, reference: np.ndarray, still_mse: float, mask: np.ndarray | None = None
+    current: np.ndarray, reference: np.ndarray, still_mse: float | None = None, mask: np.ndarray | None = None
 ) -> bool:
     """Whether two frames show pictures that no motion or change of exposure relates.
 
-    They differ by `still_mse` as they are, where `mask` is true.
+    They differ by `still_mse` as they are, where `mask` is true. Give it if it is already known.
     """
+    if still_mse is None:
+        still_mse = mean_squared_error(current, reference, mask)
     lumas = [read_only(luma) for luma in (current, reference)]
     if mask is None:
         if still_mse <= _SMALL_CHANGE * least_variance(*lumas):

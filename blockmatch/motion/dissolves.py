@@ -7,7 +7,6 @@ A dissolve is a run of frames that dips so, in coarse and fine detail, between e
 import numpy as np
 
 from blockmatch.motion.cuts import is_cut
-from blockmatch.motion.quality import mean_squared_error
 
 LONGEST = 128  # frames
 _SPANS = (*range(2, 16), *range(16, 48, 2), *range(48, LONGEST + 1, 4))
@@ -93,6 +92,6 @@ def _dissolves(pictures: list[np.ndarray]) -> list[tuple[int, int]]:
         if not is_judged[start + 1 : end].any():
             is_judged[start + 1 : end] = True
             before, after = pictures[start], pictures[end]
-            if is_cut(after, before, mean_squared_error(after, before)):
+            if is_cut(after, before):
                 found.append((start + 1, end - 1))
     return found

@@ -14,7 +14,6 @@ from blockmatch.errors import SettingsError
 from blockmatch.io.clip import Reading, Source
 from blockmatch.io.frame import Frame
 from blockmatch.motion.cuts import is_cut
-from blockmatch.motion.quality import mean_squared_error
 from blockmatch.motion.tweening import KeyFrame, Tweens
 from blockmatch.motion.warping import subsampling
 from blockmatch.render.channels import channels_of, with_channels
@@ -144,7 +143,7 @@ def _with_motion(task: tuple[_Gap, KeyFrame, KeyFrame]) -> _Gap:
         return gap
     tweens, lumas, mask = Tweens(first, second), (second.luma, first.luma), gap.later.mask
     is_doubtful = mask is not None or not tweens.is_well_explained()  # the test for a cut is slow
-    if is_doubtful and is_cut(*lumas, mean_squared_error(*lumas, mask), mask):
+    if is_doubtful and is_cut(*lumas, mask=mask):
         return gap._replace(is_cut=True)
     return gap._replace(tweens=tweens)
 

@@ -16,7 +16,6 @@ from blockmatch.motion.alignment import Move
 from blockmatch.motion.camera import camera_fit, unknown_note
 from blockmatch.motion.cuts import is_cut
 from blockmatch.motion.detail import Detail, matrix_of
-from blockmatch.motion.quality import mean_squared_error
 from blockmatch.render.channels import channels_of
 from blockmatch.render.moving import moved_frame
 from blockmatch.render.stage import Job, Neighbourhood, Stage, neighbourhoods
@@ -126,7 +125,7 @@ class _Lens:
         current, previous = around.current, around.before[0]
         fit, mask = camera_fit(previous, current), both(current.mask, previous.mask)
         lumas = current.luma, previous.luma
-        if not (fit and fit.is_decisive) and is_cut(*lumas, mean_squared_error(*lumas, mask), mask):
+        if not (fit and fit.is_decisive) and is_cut(*lumas, mask=mask):
             return _Link(is_cut=True, move=Move())
         return _Link(is_cut=False, move=fit.move if fit else None)
 

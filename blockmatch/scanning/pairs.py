@@ -189,13 +189,13 @@ class _Pair:
         moves = self._move is not None and abs(self._move[0]) > 1
         if self._support >= (_SURELY_ONE_SHOT / 3 if moves else _SURELY_ONE_SHOT):
             return False
-        return _is_cut(self._later.luma, self._earlier.luma, self._mask)
+        return is_cut(self._later.luma, self._earlier.luma, mask=self._mask)
 
     def is_cut(self) -> bool:
         """As `predict` judges it, on the frames themselves."""
         earlier, later = self._earlier.frame, self._later.frame
-        return earlier.luma.shape != later.luma.shape or _is_cut(
-            later.luma, earlier.luma, both(earlier.mask, later.mask)
+        return earlier.luma.shape != later.luma.shape or is_cut(
+            later.luma, earlier.luma, mask=both(earlier.mask, later.mask)
         )
 
     def motion(self) -> Motion:
@@ -213,10 +213,6 @@ class _Pair:
         )
         count = count or math.nan
         return Motion(seconds, shift / width, cmath.log(1 + turn), total / count / width, strays / count)
-
-
-def _is_cut(current: np.ndarray, reference: np.ndarray, mask: np.ndarray | None) -> bool:
-    return is_cut(current, reference, mean_squared_error(current, reference, mask), mask)
 
 
 @lru_cache(16)
