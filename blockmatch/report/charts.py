@@ -207,16 +207,18 @@ class Chart:
         marks = set().union(*(_cells(self.across(p.x), self.down(p.y), 18, 18) for _, p in self.marks))
         placed, taken = [], set[tuple[int, ...]]()
         for point in (point for _, point in self.marks if point.label):
-            _, label = min(
-                (len((cells := each.cells) & marks) + 10 * len(cells & taken) + reach / 8, each)
-                for reach, each in self._places(point)
-            )
+            tried: list[tuple[float, Label]] = []
+            for reach, each in self._places(point):
+                if tried and min(tried)[0] < reach / 8:  # no farther place can do better
+                    break
+                tried.append((len((cells := each.cells) & marks) + 10 * len(cells & taken) + reach / 8, each))
+            _, label = min(tried)
             taken |= label.cells
             placed.append(label)
         return placed
 
     def _places(self, point: Point) -> Iterator[tuple[int, Label]]:
-        """Around a point and within the plot, each with its distance."""
+        """Around a point and within the plot, each with its distance, nearest first."""
         words = self._numbers.get(point.label, point.label)
         x, y, width = self.across(point.x), self.down(point.y), round(len(words) * _LETTER)
         for reach, dx, dy in itertools.product((12, 22, 36, 52), (-1, 0, 1), (-1, 0, 1)):

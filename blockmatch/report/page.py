@@ -1,5 +1,6 @@
 """The HTML report: one file with its styles, script, charts and pictures inside."""
 
+import functools
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -67,24 +68,28 @@ def render_page(
     failures: Sequence[str] = (), skipped: Sequence[str] = (), is_sweep: bool = True,
 ) -> bytes:  # fmt: skip
     """The page of a single run leads with the entry that was asked for, where a sweep's has advice."""
-    import jinja2
-
-    loader = jinja2.PackageLoader("blockmatch.report")
-    environment = jinja2.Environment(
-        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {"shown": _shown, "quoted": _quoted}
-    environment.globals |= {
-        "figures": Figures(entries), "speedup": speedup, "meanings": _MEANINGS,
-        "what_ran": what_ran, "worst_reasons": (LOWEST, FURTHEST),
-    }  # fmt: skip
     groups = [*([clips] if len(clips) > 1 else []), *([clip] for clip in clips)]
     views = [View(findings) for group in groups if (findings := Findings(entries, group)).outcomes]
-    page = environment.get_template("report.html").render(
+    page = _template().render(
         views=views, clips=clips, entries=entries, hardware=hardware, failures=failures, skipped=skipped,
-        is_sweep=is_sweep, versions=describe_versions(),
+        is_sweep=is_sweep, figures=Figures(entries), versions=describe_versions(),
     )  # fmt: skip
     return page.encode(errors="backslashreplace")  # a file name need not be valid Unicode
+
+
+@functools.cache
+def _template() -> Any:
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("blockmatch.report"), autoescape=True, undefined=jinja2.StrictUndefined,
+        trim_blocks=True, lstrip_blocks=True, optimized=False,  # folding constants takes more than it saves
+    )  # fmt: skip
+    environment.filters |= {"shown": _shown, "quoted": _quoted}
+    environment.globals |= {
+        "speedup": speedup, "meanings": _MEANINGS, "what_ran": what_ran, "worst_reasons": (LOWEST, FURTHEST)
+    }  # fmt: skip
+    return environment.get_template("report.html")
 
 
 def _shown(value: float | None, form: str = ".2f") -> str:

@@ -76,7 +76,8 @@ def _check_versions(found: dict[str, Any]) -> None:
 
 def submit(client: Any, call: Callable[..., Any], *futures: Any, priority: int = 0) -> Any:
     """Run `call` on the results of `futures`. Bind its other arguments, to keep Dask out of them."""
-    key = f"blockmatch-{uuid.uuid4().hex}"
+    # Dask learns how long tasks take by their names, and moves only long ones to an idle worker.
+    key = f"blockmatch_{getattr(getattr(call, 'func', call), '__name__', 'item')}-{uuid.uuid4().hex}"
     if client not in _CHECKED_WORKERS:
         task_slots(client)
     with _cluster_errors(client):

@@ -34,13 +34,15 @@ class Part(NamedTuple):
 
 # What becomes of a part as it is read. It must use up the frames.
 Use = Callable[[Part], Any]
+Parts = Generator[tuple[range, ClipInfo, Any], None, None]
 
 
 def read_ranges(
     origin: Origin, ranges: Iterable[range], plan: ReferencePlan, use: Use, **changes: Any
-) -> Generator[tuple[range, ClipInfo, Any], None, None]:
+) -> Parts:
     """Ranges that follow one another, in one pass of the decoder, until the clip ends."""
-    first = next(ranges := iter(ranges))
+    if (first := next(ranges := iter(ranges), None)) is None:
+        return
     recent: deque[Frame] = deque(maxlen=plan.before + max(plan.after, 1))
 
     def needed(frames: Iterable[Frame], stop: int) -> Iterator[Frame]:
@@ -83,7 +85,7 @@ class Here:
 
     def split(
         self, origin: Origin, ranges: Iterable[range], plan: ReferencePlan, use: Use, expected_end: int | None
-    ) -> Generator[tuple[range, ClipInfo, Any], None, None]:
+    ) -> Parts:
         """Each range in order, with what reading it showed and a future of what `use` made of it."""
         yield from read_ranges(origin, ranges, plan, lambda part: self.share(use(part)))
 
@@ -103,24 +105,32 @@ class OnCluster:
 
     def split(
         self, origin: Origin, ranges: Iterable[range], plan: ReferencePlan, use: Use, expected_end: int | None
-    ) -> Generator[tuple[range, ClipInfo, Any], None, None]:
+    ) -> Parts:
+        """The first range is begun at once, so that several clips can be under way."""
         origin.require_reopening()
         shared, ranges = self.share(origin), iter(ranges)
         pending: deque[tuple[range, Any, Any]] = deque()  # Dask cancels a future that nothing refers to
-        while True:
-            while len(pending) <= self.slots:
+
+        def begin(count: int) -> None:
+            while len(pending) < count:
                 is_enough = pending and expected_end and pending[-1][0].stop >= expected_end
                 if is_enough or (owned := next(ranges, None)) is None:
                     break
                 read = self.submit(partial(_read_range, owned, plan, use), shared, priority=1)
                 info, made = (self.submit(operator.itemgetter(n), read, priority=1) for n in (1, 2))
                 pending.append((owned, info, made))
-            if not pending:
-                return
-            owned, info, made = pending.popleft()
-            yield owned, (info := self.result(info)), made
-            if info.has_ended:
-                return
+
+        def parts() -> Parts:
+            while pending:
+                begin(self.slots + 1)
+                owned, info, made = pending.popleft()
+                yield owned, (info := self.result(info)), made
+                if info.has_ended:
+                    return
+                begin(1)
+
+        begin(1)
+        return parts()
 
 
 def _read_range(owned: range, plan: ReferencePlan, use: Use, origin: Origin) -> tuple[range, ClipInfo, Any]:

@@ -23,13 +23,15 @@ _WHITE_ERROR = 5  # times the best imperfect prediction's root mean square error
 _LONGEST_SIDE = 960
 
 
-def take_pictures(labels: Mapping[Settings, str], index: int, origin: Origin) -> dict[str, Any] | None:
-    """Search one frame again with each of the labelled settings."""
+def take_pictures(labels: Mapping[Settings, str], index: int, source: Part | Origin) -> dict[str, Any] | None:
+    """Search one frame again with each of the labelled settings. A decoded part saves reading it again."""
     search = Search(*(dataclasses.replace(settings, threads=1) for settings in labels))
-    start = parse_frames(origin.reading.get("frames"))[0] if search.compared[0].long_term else index
     try:
-        with origin.open_at(start, ReferencePlan.of(*labels).before) as (_, frames):
-            _, steps = next(Part(origin, range(index, index + 1), frames).match(search, tuple), (None, None))
+        if isinstance(source, Origin):
+            start = parse_frames(source.reading.get("frames"))[0] if search.compared[0].long_term else index
+            with source.open_at(start, ReferencePlan.of(*labels).before) as (_, frames):
+                return take_pictures(labels, index, Part(source, range(start, index + 1), frames))
+        _, steps = next(source._replace(owned=range(index, index + 1)).match(search, tuple), (None, None))
     except InputError:  # the clip has gone since, but its results stand
         return None
     return picture_set(steps, list(labels.values())) if steps else None

@@ -21,7 +21,7 @@ from blockmatch.sweeping.machine import describe_versions
 from blockmatch.sweeping.pictures import take_pictures
 from blockmatch.sweeping.rate_curves import bjontegaard_rows
 from blockmatch.sweeping.results import ClipResults, Entry, Row
-from blockmatch.sweeping.runner import Runner, noting_failure
+from blockmatch.sweeping.runner import Decoded, Runner, noting_failure
 
 Progress = Callable[[int, int], None]
 
@@ -156,14 +156,18 @@ class Sweep:
                 progress(int(total_share * len(self.entries) + 1e-6), self.run_count)
 
         runner = Runner(executor_for(client), self._threads, on_progress, self._yuv)
-        runner.search(self._jobs)
-        clips = {job: self._results_of(job) for job in self._jobs}
+        clips: dict[ClipJob, ClipResults] = {}
         pictures: list[tuple[ClipResults, str, list[str]]] = []
-        for job, clip in clips.items():
+
+        def when_searched(job: ClipJob, last: Decoded | None) -> None:
+            clips[job] = clip = self._results_of(job)
             on_progress(job, 1.0)
             if looks_closely and clip.rows:
-                pictures += [(clip, *order) for order in self._look_closely(job, clip, runner).items()]
-        runner.collect()
+                pictures.extend(
+                    (clip, *order) for order in self._look_closely(job, clip, runner, last).items()
+                )
+
+        runner.search(self._jobs, when_searched)
         for clip, key, reasons in pictures:
             if key in self._journal and (taken := self._journal.get(key)[0]):
                 clip.pictures.append(taken | {"reasons": reasons})
@@ -195,7 +199,9 @@ class Sweep:
             lines.append(f"{job.name}: {cause}{'' if len(hit) == len(self.entries) else which}")
         return lines
 
-    def _look_closely(self, job: ClipJob, clip: ClipResults, runner: Runner) -> dict[str, list[str]]:
+    def _look_closely(
+        self, job: ClipJob, clip: ClipResults, runner: Runner, last: Decoded | None
+    ) -> dict[str, list[str]]:
         """Returns the journal keys of the pictures that the runner will take, with the reasons for each."""
         shown = {
             entry.settings: _baseline_of(entry.settings)
@@ -208,11 +214,12 @@ class Sweep:
             pictured = family if reason == TELLING else [settings, shown[settings]]
             wanted.setdefault((frames[0].frame, shown[settings]), {})[reason] = pictured
         keys = {}
-        for (frame, _), reasons in wanted.items():
+        for (frame, baseline), reasons in wanted.items():
             labels = {each: clip.rows[each]["setting"] for pictured in reasons.values() for each in pictured}
             if (key := key_of(job.stamp, "pictures", frame, labels)) not in self._journal:
                 take = functools.partial(take_pictures, labels, frame)
-                runner.run_on_origin(job, take, functools.partial(self._journal.put, key))
+                part = last.part if last and frame in last.owned and not baseline.long_term else None
+                runner.run(job, take, functools.partial(self._journal.put, key), part)
             keys[key] = list(reasons)
         return keys
 

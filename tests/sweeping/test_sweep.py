@@ -12,6 +12,7 @@ from blockmatch_cli.main import main
 from PIL import Image
 
 import blockmatch as bm
+from blockmatch.stream.reading import Origin
 from blockmatch.sweeping import clip_job, runner
 from tests.clips import truncate, write_clip
 from tests.clusters import kill_a_worker, noisy_frames, two_workers
@@ -302,3 +303,25 @@ def test_a_cluster_gives_the_local_results_though_a_worker_dies(video, tmp_path)
     assert untimed(spread) == untimed(local)
     assert spread.failures == local.failures
     assert again.rows == spread.rows
+
+
+def test_pictures_of_frames_in_memory_are_those_of_frames_read_again(video, tmp_path, monkeypatch):
+    def pictures_and_openings(length):
+        monkeypatch.setattr(clip_job, "_RANGE_FRAMES", (length, length))
+        openings.clear()
+        result = bm.sweep(video, tmp_path / str(length), method="exact", radius=8, frames="0:9")
+        return result.clips[0].pictures, len(openings)
+
+    openings, open_again = [], Origin.open
+    monkeypatch.setattr(Origin, "open", lambda *a, **options: openings.append(1) or open_again(*a, **options))
+    (kept, once), (read_again, more) = pictures_and_openings(9), pictures_and_openings(2)
+    assert kept
+    assert kept == read_again
+    assert 1 == once < more
+
+
+def test_a_cluster_knows_searches_from_small_tasks(video):
+    with two_workers() as client:
+        bm.sweep(video, client=client, **GRID)
+        kinds = client.cluster.scheduler.task_prefixes
+        assert kinds["blockmatch_measure"].state_counts["memory"] == 3 * 4
