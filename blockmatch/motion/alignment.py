@@ -34,7 +34,7 @@ _MOST_PEAKS, _RIVAL_PEAK = 4, 0.6
 _SURE_TURN = 4.0  # standard errors
 _SLIGHT_TURN = 0.03  # up to which a tile may be taken to move without turning
 _COMPACT = 0.12  # of the frame's diagonal: the radius of detail too small to show a turn
-_TURNS = [
+TURNS = [
     *(cmath.rect(1, math.radians(way * angle)) for angle in (8, 16, 24, 32, 40) for way in (1, -1)),
     *(1.15**power for power in (1, -1, 2, -2)),
 ]
@@ -221,7 +221,7 @@ class Pair:
         """Correlation sees only a few degrees of rotation, so try the reference at other angles and sizes."""
         band, other = self.bands[self.coarsest]
         centre = self.current.centre
-        peaks = [(peak, gain) for gain in _TURNS for peak in _peaks(band, other.turned(gain, centre))[:1]]
+        peaks = [(peak, gain) for gain in TURNS for peak in _peaks(band, other.turned(gain, centre))[:1]]
         if not peaks:
             return []
         (_, shift), gain = max(peaks, key=lambda each: each[0][0])

@@ -3,17 +3,18 @@
 Each test costs more than the one before, and most frames are cleared by the first.
 """
 
+import functools
+import math
+
 import numpy as np
 
+from blockmatch.kernels.picture.bands import white_noise
+from blockmatch.kernels.picture.placing import RUN, WORD, best_places
 from blockmatch.kernels.picture.thumbnail import MID_GREY, bar_depth, cell_means, detail_of, least_variance
-from blockmatch.motion.alignment import Pair
-from blockmatch.motion.detail import Detail, filled
+from blockmatch.motion.alignment import TURNS, Pair
+from blockmatch.motion.detail import Detail, centre_of, filled
 from blockmatch.motion.quality import mean_squared_error
-from blockmatch.search.field import MotionField
-from blockmatch.search.job import Context
-from blockmatch.search.prepared import PreparedFrame, read_only
-from blockmatch.search.stages import find_field
-from blockmatch.settings import Settings
+from blockmatch.search.prepared import read_only
 
 _ROWS, _COLS = 69, 101
 _SMALLEST_PICTURE = 24  # cells between bars
@@ -21,17 +22,19 @@ _SMALL_CHANGE = 0.3  # of the variance; unrelated pictures differ by twice their
 _FAINT = 0.75  # 8-bit levels of detail, which noise alone can give
 _STRONGEST_NOISE = 12  # 8-bit levels
 _GRAIN_SHARE = 1 / 30
-_SURELY_MATCHED = 0.2  # of the detail's energy
-_BETTER_THAN_CHANCE = 0.75
+_SURELY_MATCHED = 0.35  # of the detail's mean size
+_BETTER_THAN_CHANCE, _BETTER_IN_MOTION = 0.87, 0.92  # unrelated pictures give 1, give or take 0.012
 _MASK_STEP = 7
 _ALIGNED_PIXELS = 100_000
 _SOME_DETAIL, _MOST_DETAIL = 0.35, 0.6
 _UNCHANGED = 8  # 8-bit levels
 _ENOUGH_IN_STEP = 0.3  # of the blocks
-# The radius lets the picture move by a third of its width between two frames.
-_QUICK_SEARCH, _THOROUGH_SEARCH = (
-    Settings(method=method, overlap=8, radius=32) for method in ("predictive", "full")
-)
+_BLOCK = 2 * WORD  # cells, of which every other is compared
+_REACH = 32, 24  # cells across and down: a third of the picture
+_SKETCH_CELLS, _SKETCH_ROWS = 1500, (16, 90)
+_SKETCH_NOISE = 0.3  # of its contrast, above which a sketch may hide a match
+_TURNED_SHARE, _TURNED_REACH = 0.7, (16, 10)
+_TURN_HINT, _SHIFT_HINT = 0.88, 0.84  # of the cost that chance gives
 
 
 def is_cut(
@@ -62,21 +65,56 @@ def is_cut(
         return False
     if contrast < other_contrast:  # a blank picture can be found in any other
         first, second = second, first
-    if _can_match(first, second, _QUICK_SEARCH):
+    if _can_match(first, second):
         return False
     is_local = (np.abs(means[0] - means[1])[window] < _UNCHANGED * level).mean() > 0.5
     inside = ... if is_local else tuple(map(_in_pixels, window, (_ROWS, _COLS), current.shape))
-    details = [
-        Detail(luma[inside].copy(), None if mask is None else mask[inside], _ALIGNED_PIXELS) for luma in lumas
-    ]
-    if _are_related(details[0], details[1], is_local):
-        return False
-    return not _can_match(first, second, _THOROUGH_SEARCH)
+    lumas = [read_only(luma[inside].copy()) for luma in lumas]
+    if not (is_local or _may_align(*lumas)):
+        return True
+    details = [Detail(luma, None if mask is None else mask[inside], _ALIGNED_PIXELS) for luma in lumas]
+    return not _are_related(details[0], details[1], is_local)
 
 
 def _in_pixels(cells: slice, count: int, side: int) -> slice:
     start, stop, _ = cells.indices(count)
     return slice(start * side // count, stop * side // count)
+
+
+def _may_align(current: np.ndarray, reference: np.ndarray) -> bool:
+    """Whether coarse sketches hint at a shift or a turn, or are too noisy to show one."""
+    height, width = current.shape
+    rows = min(max(round(math.sqrt(_SKETCH_CELLS * height / width)), _SKETCH_ROWS[0]), _SKETCH_ROWS[1])
+    cols, sketches = _SKETCH_CELLS // rows, []
+    for luma in (current, reference):
+        sketch, contrast = detail_of(cell_means(luma, rows + 5, cols + 5))
+        if white_noise(luma, luma) * sketch.size / luma.size > (_SKETCH_NOISE * contrast) ** 2:
+            return True
+        sketches.append(sketch)
+    (first, second), (samples, corners) = sketches, _turned_middles(rows, cols)
+    costs = np.sort(best_places(first.take(samples), corners, second, 1, *_TURNED_REACH)[:, 2])
+    if costs[0] < _TURN_HINT * costs[len(costs) // 2]:
+        return True
+    height, width = rows // 2, round(cols / 2 / WORD) * WORD  # any long shift leaves one quarter in view
+    corners = np.array([(x, y) for x in (0, cols - width) for y in (0, rows - height)])
+    quarters = np.array([first[y : y + height, x : x + width] for x, y in corners.tolist()])
+    costs, by_chance = (
+        best_places(quarters, corners, each, 1, math.ceil(cols / RUN) * RUN // 2, height)[:, 2]
+        for each in (second, second[:, ::-1].copy())
+    )
+    return bool((costs < _SHIFT_HINT * by_chance).any())
+
+
+@functools.lru_cache(16)
+def _turned_middles(rows: int, cols: int) -> tuple[np.ndarray, np.ndarray]:
+    """The flat indices of a sketch's middle at each turn, and its corner."""
+    shape = round(_TURNED_SHARE * rows), round(_TURNED_SHARE * cols / WORD) * WORD
+    ys, xs = np.indices(shape)
+    places = np.multiply.outer([1, *TURNS], xs + 1j * ys - centre_of(shape)) + centre_of((rows, cols))
+    samples = np.ravel_multi_index(
+        tuple(np.rint([places.imag, places.real]).astype(int)), (rows, cols), "wrap"
+    )
+    return samples, np.tile([(cols - shape[1]) // 2, (rows - shape[0]) // 2], (len(places), 1))
 
 
 def _are_related(current: Detail, reference: Detail, is_local: bool) -> bool:
@@ -109,24 +147,34 @@ def _between_bars(first: np.ndarray, second: np.ndarray, level: float) -> slice:
     return slice(top, end) if end - top >= _SMALLEST_PICTURE else slice(None)
 
 
-def _can_match(first: np.ndarray, second: np.ndarray, search: Settings) -> bool:
+@functools.lru_cache(16)
+def _blocks(rows: int, cols: int) -> tuple[np.ndarray, np.ndarray]:
+    """The flat indices of a thumbnail's half-overlapping blocks, and their corners as a grid."""
+    corners = np.dstack(np.meshgrid(*(range(0, side - _BLOCK + 1, _BLOCK // 2) for side in (cols, rows))))
+    ys, xs = np.mgrid[:_BLOCK:2, :_BLOCK:2]
+    return (corners @ [1, cols]).reshape(-1, 1, 1) + ys * cols + xs, corners
+
+
+def _can_match(first: np.ndarray, second: np.ndarray) -> bool:
     """Whether the detail matches better than by chance: on the whole, or in blocks that move together."""
+    samples, corners = _blocks(*first.shape)
+    blocks = first.take(samples)
 
-    def match(reference: np.ndarray) -> MotionField:
-        return find_field(PreparedFrame(first, 8, 16), [PreparedFrame(reference, 8, 16)], search, Context())
+    def placed(picture: np.ndarray) -> np.ndarray:
+        return best_places(blocks, corners.reshape(-1, 2), picture, 2, *_REACH).reshape(*corners.shape[:2], 3)
 
-    field = match(second)
-    energy = np.square(first.astype(np.float32) - MID_GREY).mean() * search.block**2
-    if field.costs.mean() < _SURELY_MATCHED * energy:
+    places = placed(second)
+    vectors, costs = places[..., :2], places[..., 2]
+    if costs.mean() < _SURELY_MATCHED * np.abs(blocks - np.float32(MID_GREY)).mean():
         return True
     # Smooth pictures match almost anything. The mirror image shows how well.
-    good = _BETTER_THAN_CHANCE * match(second[:, ::-1].copy()).costs
-    if field.costs.mean() < good.mean():
+    by_chance = placed(second[:, ::-1].copy())[..., 2]
+    good, moves = _BETTER_THAN_CHANCE * by_chance, vectors.any(axis=-1)  # what stays put may be a caption
+    if costs.sum() < good.sum() or costs[moves].sum() < _BETTER_IN_MOTION * by_chance[moves].sum():
         return True
-    in_step = np.zeros(field.costs.shape, bool)
-    for flags, vectors in ((in_step, field.vectors), (in_step.T, field.vectors.swapaxes(0, 1))):
-        # Two blocks apart share no pixels. Those flush with the edge do, and are left out.
-        agree = np.abs(vectors[2:-1] - vectors[:-3]).max(axis=-1) <= 1
-        flags[2:-1] |= agree
-        flags[:-3] |= agree
-    return bool((in_step & (field.costs < np.minimum(good, good.mean()))).mean() >= _ENOUGH_IN_STEP)
+    in_step = np.zeros(costs.shape, bool)
+    for flags, each in ((in_step, vectors), (in_step.T, vectors.swapaxes(0, 1))):
+        agree = np.abs(each[2:] - each[:-2]).max(axis=-1) <= 1  # two blocks apart share no pixels
+        flags[2:] |= agree
+        flags[:-2] |= agree
+    return bool((in_step & (costs < np.minimum(good, good.mean()))).mean() >= _ENOUGH_IN_STEP)

@@ -13,6 +13,7 @@ from blockmatch.kernels.picture.bands import (
     band_of,
     remove_stripes,
     smoothed,
+    turned_band,
     white_noise,
     without_spikes,
 )
@@ -63,12 +64,8 @@ class Band:
 
     def turned(self, gain: complex, centre: complex) -> "Band":
         """With what lay at `gain * p` from the frame's `centre` now at p."""
-        import cv2
-
-        matrix = matrix_of(0, gain, centre / self.scale + complex(MARGIN, MARGIN))
-        size, flags = self.padded.shape[::-1], cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return replace(
-            self, padded=cv2.warpAffine(self.padded, matrix, size, flags=flags, borderValue=np.nan)
+            self, padded=turned_band(self.padded, complex(gain), centre / self.scale + MARGIN * (1 + 1j))
         )
 
 

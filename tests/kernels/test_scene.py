@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import interpolate, ndimage
 
 from blockmatch.kernels.flow import align
-from blockmatch.kernels.picture import bands, thumbnail
+from blockmatch.kernels.picture import bands, placing, thumbnail
 from tests.clips import texture
 from tests.scenes import view
 
@@ -181,3 +181,29 @@ def test_bar_depth(bar, other_bar, depth):
     first, second = (random_frame(9, 9, seed).astype(np.float32) for seed in (0, 1))
     first[:bar], second[:other_bar] = 16, 17
     assert thumbnail.bar_depth(first, second, 2.0) == depth
+
+
+@given(st.integers(1, 40), st.integers(1, 40), st.integers(1, 2), st.sampled_from([16, 32]), seeds)
+def test_best_places(height, width, step, across, seed):
+    rng = np.random.default_rng(seed)
+    picture, patches = (rng.integers(0, 256, shape, np.uint8) for shape in ((height, width), (3, 5, 16)))
+    corners, (ys, xs) = rng.integers(0, 30, (3, 2)), step * np.indices((5, 16))
+    found = placing.best_places(patches, corners, picture, step, across, 2)
+    for patch, (x, y), place in zip(patches.astype(int), corners, found, strict=True):
+        cost, dy, dx = min(
+            (np.abs(patch - picture[(ys + y + dy) % height, (xs + x + dx) % width]).mean(), dy, dx)
+            for dy in range(-2, 3)
+            for dx in range(-across, across)
+        )
+        assert_allclose(place, (dx, dy, cost))
+
+
+@given(st.floats(-3, 3), st.floats(0.6, 1.6), seeds)
+def test_a_turned_band(angle, zoom, seed):
+    first, gain, centre = band(texture(30, 40, seed)), zoom * np.exp(1j * angle), 38.3 + 33.1j
+    ys, xs = np.indices(first.shape)
+    places = centre + gain * (xs + 1j * ys - centre)
+    expected = ndimage.map_coordinates(first, [places.imag, places.real], order=1, cval=np.nan)
+    found = bands.turned_band(first, gain, centre)
+    assert (np.isnan(found) != np.isnan(expected)).mean() < 0.03  # a place may be whole, to within rounding
+    assert np.nanmax(np.abs(found - expected)) < 1e-3

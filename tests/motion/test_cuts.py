@@ -105,6 +105,10 @@ def test_a_real_glint_or_scroll_is_no_cut(corpus, name):
     assert cuts(corpus / "formats" / name, frames=(0, 12)) == []
 
 
+def test_a_blurred_lunge_at_half_rate_is_no_cut(corpus):
+    assert cuts(corpus / "clips" / "cockatoo_720p.mp4", frames=(150, 165), every=2, resize=640) == []
+
+
 def test_real_cuts_are_found(corpus):
     found = cuts(corpus / "clips" / "classic_mix_qcif.264", frames=(0, 60))
     assert found == [1, 2, 4, 6, 9, 12, 16, 20, 25, 30, 36, 42, 49, 56]

@@ -65,6 +65,24 @@ def band_of(fine: np.ndarray, coarse: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def turned_band(band: np.ndarray, gain: complex, centre: complex) -> np.ndarray:
+    """With what lay at `gain * p` from `centre` now at p, by straight lines between samples."""
+    (height, width), result = band.shape, np.full(band.shape, np.nan, np.float32)
+    for y in range(height):
+        start = centre + gain * (1j * y - centre)
+        for x in range(width):
+            u, v = start.real + gain.real * x, start.imag + gain.imag * x
+            if 0 <= u < width - 1 and 0 <= v < height - 1:
+                left, top, one = np.uint64(u), np.uint64(v), np.uint64(1)
+                upper = band[top, left] + (band[top, left + one] - band[top, left]) * (u - left)
+                lower = band[top + one, left] + (band[top + one, left + one] - band[top + one, left]) * (
+                    u - left
+                )
+                result[y, x] = upper + (lower - upper) * (v - top)
+    return result
+
+
+@kernel
 def band_energies(band: np.ndarray) -> tuple[float, float]:
     """The mean square of a band and of its slope, from a sample of its rows."""
     height, width = band.shape[0] - 2 * MARGIN, band.shape[1] - 2 * MARGIN
