@@ -34,7 +34,7 @@ def compiling_cuts_ahead(threads: int | None) -> Iterator[None]:
 
 
 def compile_cuts() -> None:
-    """Judge a made-up cut. The fit comes first, as the rest shares kernels with searches."""
+    """Judge a made-up cut. Only a doubtful one needs the fit."""
     import numpy as np
 
     from blockmatch.motion.alignment import Pair
@@ -44,7 +44,7 @@ def compile_cuts() -> None:
     cells = np.random.default_rng(0).integers(0, 256, (2, 30, 40), np.uint8)
     first, second = cells.repeat(8, axis=1).repeat(8, axis=2)
     detail = Detail(first, most_pixels=first.size // 2)
-    Pair(detail, detail).fits()
+    Pair(detail, detail.turned(1j)).fits()
     is_cut(first, second, np.inf)
 
 
