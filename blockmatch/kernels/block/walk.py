@@ -8,7 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockmatch.kernels.block.window import NO_COST, Match, Window, better_of, cost_at, vector_near
+from blockmatch.kernels.block.window import (
+    NO_COST,
+    Match,
+    Window,
+    better_of,
+    cost_at,
+    nearest_inside,
+    vector_near,
+)
 from blockmatch.kernels.core.jit import inlined
 
 CROSS = np.array([(0, -1), (-1, 0), (1, 0), (0, 1)])
@@ -18,6 +26,7 @@ SQUARE = np.concatenate([CROSS, CORNERS])
 NO_MATCH = Match(400_000, 0, NO_COST)  # outside every window, yet it can be packed
 
 PULL_BITS = 4
+_LONGEST_STRIDE = 8
 _SEEN = 32 * 32
 QUEUE_LENGTH = 32  # at most this many proposals, less one, may wait to be scored
 TRAIL_LENGTH = _SEEN + QUEUE_LENGTH
@@ -145,26 +154,54 @@ def propose_neighbour(walker: Walker, matches: np.ndarray, row: int, col: int) -
 
 
 @inlined
-def score(walker: Walker) -> Walker:
-    window, trail, stamp, waiting, scored, (dx, dy, lowest), pull = walker
-    best = _pack(dx, dy)
-    for slot in range(_SEEN, _SEEN + waiting):
-        vector = trail[np.uint64(slot)]
-        dx, dy, _ = _unpack(vector, 0)
-        cost = cost_at(window, dx, dy) + penalty(pull, dx, dy)
-        if cost == lowest:
-            dx, dy, _ = better_of(_unpack(best, cost), dx, dy, cost)
-            best = _pack(dx, dy)
-        best, lowest = best ^ ((best ^ vector) & ((cost - lowest) >> 63)), min(cost, lowest)
-    return Walker(window, trail, stamp, 0, scored + waiting, _unpack(best, lowest), pull)
+def _better(walker: Walker, best: Match, dx: int, dy: int) -> Match:
+    """Score a vector in the window. Only a tie takes a branch."""
+    cost = cost_at(walker.window, dx, dy) + penalty(walker.pull, dx, dy)
+    if cost == best.cost:
+        return better_of(best, dx, dy, cost)
+    wins = (cost - best.cost) >> 63
+    return Match(best.dx ^ (best.dx ^ dx) & wins, best.dy ^ (best.dy ^ dy) & wins, min(cost, best.cost))
 
 
 @inlined
-def descend(walker: Walker, pattern: np.ndarray, scale: int) -> Walker:
-    """Repeat a pattern around the best match until its centre wins."""
-    while walker.best.cost > 0:
-        centre = walker.best
-        walker = score(propose_around(walker, centre.dx, centre.dy, pattern, scale))
-        if (walker.best.dx == centre.dx) & (walker.best.dy == centre.dy):
-            break
-    return walker
+def score(walker: Walker) -> Walker:
+    window, trail, stamp, waiting, scored, best, pull = walker
+    for slot in range(_SEEN, _SEEN + waiting):
+        dx, dy, _ = _unpack(trail[np.uint64(slot)], 0)
+        best = _better(walker, best, dx, dy)
+    return Walker(window, trail, stamp, 0, scored + waiting, best, pull)
+
+
+@inlined
+def _step(walker: Walker, best: Match, dx: int, dy: int) -> Match:
+    dx, dy = nearest_inside(walker.window, dx, dy)
+    return _better(walker, best, dx, dy)
+
+
+@inlined
+def descend(walker: Walker, corners_above: float) -> Walker:
+    """Find the way down from the best match, follow it in doubling strides, and so on until none is left.
+
+    A match that then costs more than `corners_above` tries the diagonals too. The trail is not consulted:
+    loops of a known length gain more than the few repeated comparisons cost.
+    """
+    window, trail, stamp, _, scored, best, pull = walker
+    across, down, tries = 1, 0, 4
+    while best.cost > 0:
+        centre, is_diagonal = best, across * down != 0
+        for turn in range(tries):
+            best = _step(walker, best, centre.dx + across, centre.dy + down)
+            across, down = (down, -across) if turn & 1 else (-across, -down)
+        scored += tries
+        if best.cost == centre.cost:
+            if is_diagonal or best.cost <= corners_above:
+                break
+            across, down, tries = 1, 1, 4
+            continue
+        across, down, stride = best.dx - centre.dx, best.dy - centre.dy, 1
+        while stride:
+            centre, scored = best, scored + 1
+            best = _step(walker, best, centre.dx + across * stride, centre.dy + down * stride)
+            stride = min(2 * stride, _LONGEST_STRIDE) if best.cost < centre.cost else int(stride > 1)
+        across, down, tries = (1, 0, 4) if is_diagonal else (down, across, 2)
+    return Walker(window, trail, stamp, 0, scored, best, pull)

@@ -160,6 +160,11 @@ def in_window(window: Window, dx: int, dy: int) -> bool:
 
 
 @inlined
+def nearest_inside(window: Window, dx: int, dy: int) -> tuple[int, int]:
+    return max(window.left, min(dx, window.right)), max(window.top, min(dy, window.bottom))
+
+
+@inlined
 def better_of(best: Match, dx: int, dy: int, cost: int) -> Match:
     """The tie rule: lower cost, then shorter vector, then smaller dy, then smaller dx."""
     if cost != best.cost:

@@ -8,8 +8,6 @@ import numpy as np
 
 from blockmatch.kernels.block.cost import STAGED_LENGTH
 from blockmatch.kernels.block.walk import (
-    CROSS,
-    SQUARE,
     TRAIL_LENGTH,
     Walker,
     clear_trail,
@@ -18,6 +16,7 @@ from blockmatch.kernels.block.walk import (
     with_best,
 )
 from blockmatch.kernels.block.window import (
+    NO_COST,
     Match,
     Pair,
     Window,
@@ -96,9 +95,9 @@ def _verify(search: Search, walker: Walker, count: int, right: int, down: int) -
         # Rounded up, so that no match is passed off as better than it is.
         cost = ((keys[place] >> NUMBER_BITS) + 1 << coarseness) - 1
         if cost < WORTH_DESCENDING * lowest.cost:
-            walker = descend(with_best(walker, Match(dx - right, dy - down, cost)), CROSS, 1)
+            walker = descend(with_best(walker, Match(dx - right, dy - down, cost)), NO_COST)
             if walker.best.cost < _NEARLY_BEST * lowest.cost:
-                walker = descend(walker, SQUARE, 1)
+                walker = descend(walker, 0)
                 lowest = better_of(lowest, walker.best.dx, walker.best.dy, walker.best.cost)
     return with_best(walker, lowest)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blockmatch.kernels.block.cost import STAGED_LENGTH
-from blockmatch.kernels.block.walk import SQUARE, TRAIL_LENGTH, clear_trail, descend, start_walk
+from blockmatch.kernels.block.walk import TRAIL_LENGTH, clear_trail, descend, start_walk
 from blockmatch.kernels.block.window import (
     Match,
     Pair,
@@ -336,7 +336,7 @@ def scan_pruned(
         search = Search(window, projection, boxes, rule, area, bounds[row, col], query, keys, row_bits)
         best, count, cap = _search_block(search, start, cap)
         if rule.polishes and best.cost < start.cost:
-            walker = descend(start_walk(window, trail, number, best, None), SQUARE, 1)
+            walker = descend(start_walk(window, trail, number, best, None), 0)
             best, count = walker.best, count + walker.scored
         if rule.patience and count <= rule.patience and best.cost > 0:
             bounds[row, col] = -1

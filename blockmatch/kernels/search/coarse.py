@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from blockmatch.kernels.block.window import Window
+from blockmatch.kernels.block.window import Window, nearest_inside
 from blockmatch.kernels.core.dot import dot_bytes, dot_words
 from blockmatch.kernels.core.jit import helper, inlined, lean_kernel
 from blockmatch.kernels.core.simd import (
@@ -121,7 +121,7 @@ def coarse_vector(
 ) -> tuple[int, int]:
     """The best vector within `reach` pixels of (dx, dy), in a frame of COARSE_BLOCK or more."""
     pair, (x, y) = window.pair, _corner(window, COARSE_BLOCK)
-    dx, dy = max(window.left, min(dx, window.right)), max(window.top, min(dy, window.bottom))
+    dx, dy = nearest_inside(window, dx, dy)
     left, right = -(-max(window.left, dx - reach) // SHRINK), min(window.right, dx + reach) // SHRINK
     top, bottom = -(-max(window.top, dy - reach) // SHRINK), min(window.bottom, dy + reach) // SHRINK
     stride, margin = pair.stride // SHRINK, pair.origin // (pair.stride + 1)

@@ -74,7 +74,7 @@ def search_guided(
                 for corner in range(4):
                     dx, dy = vector_near(guides, above + corner // 2, beside + corner % 2)
                     walker = score(propose_around(propose(walker, 2 * dx, 2 * dy), 2 * dx, 2 * dy, SQUARE, 1))
-                walker = descend(walker, SQUARE, 1)
+                walker = descend(walker, 0)
                 best, comparisons = walker.best, comparisons + walker.scored
             store_match(matches, row, col, best)
     return comparisons

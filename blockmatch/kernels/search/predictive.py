@@ -6,9 +6,7 @@ import numpy as np
 
 from blockmatch.kernels.block.cost import STAGED_LENGTH
 from blockmatch.kernels.block.walk import (
-    CROSS,
     NO_MATCH,
-    SQUARE,
     TRAIL_LENGTH,
     Walker,
     clear_trail,
@@ -20,6 +18,7 @@ from blockmatch.kernels.block.walk import (
     with_best,
 )
 from blockmatch.kernels.block.window import (
+    NO_COST,
     Match,
     Pair,
     Window,
@@ -27,6 +26,7 @@ from blockmatch.kernels.block.window import (
     cost_at,
     in_window,
     mean_cost,
+    nearest_inside,
     open_window,
     prefetch_next_row,
     store_match,
@@ -39,7 +39,9 @@ from blockmatch.kernels.search.coarse import COARSE_BLOCK, COARSEST_BLOCK, coars
 
 _SCOUT_SPACING = 64  # pixels between the blocks that consult the coarse level on the first pass
 _NEAR, _FAR, _AROUND_COARSEST = 64, 128, 16  # pixels that a jump reaches
-_BESIDE, _DISTINCT = 3, 3  # pixels, and times the cost
+_DESCEND, _SCOUT = 0.5, 1.0  # as in `Effort`, for the first pass
+# For `_is_distinct`: a match that is costly only for its sharp detail, and a far one that is no accident.
+_SHARP, _NO_CHANCE = (2, 2.5), (3, 3.0)
 _PIXELS_PER_SCOUT = 2**18  # a larger frame takes longer to search whole, so fewer of its scouts do that
 
 
@@ -49,9 +51,19 @@ class Effort(NamedTuple):
     PSNR hangs on the costly blocks.
     """
 
-    descend: float
     revisit: float
+    corners: float
     jump: float
+
+
+@inlined
+def _is_distinct(window: Window, match: Match, pixels: int, times: float) -> bool:
+    """Whether the matches some `pixels` beside this one cost several `times` as much."""
+    across, down = -pixels if match.dx > 0 else pixels, -pixels if match.dy > 0 else pixels
+    for dx, dy in ((match.dx + across, match.dy), (match.dx, match.dy + down)):
+        if in_window(window, dx, dy) and cost_at(window, dx, dy) <= times * match.cost:
+            return False
+    return True
 
 
 @inlined
@@ -65,18 +77,8 @@ def _jump(walker: Walker, coarse: np.ndarray, shift: int, dx: int, dy: int, reac
         return walker
     walker = score(propose(with_best(walker, NO_MATCH), dx, dy))
     if walker.best.cost < 4 * best.cost:
-        walker = descend(walker, CROSS, 1)
+        walker = descend(walker, NO_COST)
     return with_best(walker, better_of(best, walker.best.dx, walker.best.dy, walker.best.cost))
-
-
-@inlined
-def _is_distinct(window: Window, match: Match) -> bool:
-    """Whether a match is far better than those around it. A whole frame holds many chance matches."""
-    across, down = -_BESIDE if match.dx > 0 else _BESIDE, -_BESIDE if match.dy > 0 else _BESIDE
-    for dx, dy in ((match.dx + across, match.dy), (match.dx, match.dy + down)):
-        if in_window(window, dx, dy) and cost_at(window, dx, dy) <= _DISTINCT * match.cost:
-            return False
-    return True
 
 
 @inlined
@@ -87,7 +89,7 @@ def _scout(walker: Walker, coarse: np.ndarray, shift: int, looks_anywhere: bool)
         if not looks_anywhere:
             return (
                 walker
-                if reach == _NEAR or _is_distinct(walker.window, walker.best)
+                if reach == _NEAR or _is_distinct(walker.window, walker.best, *_NO_CHANCE)
                 else with_best(walker, near)
             )
         (dx, dy), reach, looks_anywhere = (
@@ -107,7 +109,6 @@ def first_pass(
     matches: np.ndarray,
     coarse: np.ndarray,
     shift: int,
-    effort: Effort,
 ) -> int:
     """Fill `matches`, which starts at zero, in raster order. Returns the number of comparisons."""
     staged, trail = stack_array(STAGED_LENGTH, np.int16), stack_array(TRAIL_LENGTH, np.int64)
@@ -128,9 +129,10 @@ def first_pass(
                 walker = propose_neighbour(walker, matches, row - 1, col)
                 walker = propose_neighbour(walker, matches, row - 1, col + 1)
                 walker = score(walker)
-                if walker.best.cost * number > effort.descend * total or number == 0:
-                    walker = descend(walker, CROSS, 1)
-                    if col == scout and walker.best.cost > 0:
+                if walker.best.cost * number >= _DESCEND * total:
+                    walker = descend(walker, NO_COST)
+                    is_scout = col == scout and walker.best.cost * number > _SCOUT * total - 1
+                    if is_scout and walker.best.cost > 0 and not _is_distinct(window, walker.best, *_SHARP):
                         walker = _scout(walker, coarse, shift, goes_far and scouts % far_share == 0)
                         scouts += 1
             scout += spacing * (col == scout)
@@ -171,10 +173,7 @@ def revisit(
             window = open_window(variant, pair, staged, row, col)
             walker = start_walk(window, trail, row * cols + col, NO_MATCH if is_outside else start, None)
             if is_outside:
-                dx, dy = (
-                    max(window.left, min(start.dx, window.right)),
-                    max(window.top, min(start.dy, window.bottom)),
-                )
+                dx, dy = nearest_inside(window, start.dx, start.dy)
                 walker, start = propose(propose(walker, 0, 0), dx, dy), NO_MATCH
             walker = propose_neighbour(walker, matches, row, col - way)
             for side in range(-1, 2):
@@ -183,8 +182,8 @@ def revisit(
             dx, dy, cost = walker.best
             reached += (max(abs(dx), abs(dy)) > _NEAR) & (4 * cost < start.cost)
             if cost < start.cost or start.cost > effort.jump * mean:
-                walker = descend(walker, SQUARE, 1)
-            if walker.best.cost > effort.jump * mean:
+                walker = descend(walker, effort.corners * mean)
+            if walker.best.cost > effort.jump * mean and not _is_distinct(window, walker.best, *_SHARP):
                 walker = _jump(walker, coarse, shift, 0, 0, _FAR)
             store_match(matches, row, col, walker.best)
             comparisons += walker.scored

@@ -4,7 +4,6 @@ import numpy as np
 
 from blockmatch.kernels.block.cost import STAGED_LENGTH
 from blockmatch.kernels.block.walk import (
-    CORNERS,
     CROSS,
     TRAIL_LENGTH,
     Pull,
@@ -75,12 +74,9 @@ def refine(
             for side in range(len(CROSS)):
                 walker = propose_neighbour(walker, matches, row + CROSS[side, 1], col + CROSS[side, 0])
             walker = score(walker)
-            is_costly = walker.best.cost > costly
-            if is_costly and first_step > 1:
+            if walker.best.cost > costly and first_step > 1:
                 walker = score(propose_around(walker, walker.best.dx, walker.best.dy, CROSS, first_step))
-            walker = descend(walker, CROSS, 1)
-            if is_costly:
-                walker = score(propose_around(walker, walker.best.dx, walker.best.dy, CORNERS, 1))
+            walker = descend(walker, costly)
             dx, dy, cost = walker.best
             store_match(matches, row, col, Match(dx, dy, cost - penalty(pull, dx, dy)))
             comparisons += walker.scored

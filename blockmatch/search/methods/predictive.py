@@ -12,11 +12,11 @@ from blockmatch.kernels.search.predictive import Effort, first_pass, revisit
 from blockmatch.search.job import Job
 from blockmatch.search.methods import pyramid
 
-EFFORT = Effort(descend=0.5, revisit=1.0, jump=3.0)
-_POLISH = Effort(descend=0.0, revisit=0.25, jump=3.0)
+_USUAL = Effort(revisit=1.0, corners=3.0, jump=3.0)
+_POLISH = Effort(revisit=0.25, corners=0.0, jump=3.0)
 _PASS_ON = _POLISH._replace(jump=math.inf)
-_CONFINE = Effort(descend=0.0, revisit=math.inf, jump=1.0)
-_SPREAD = Effort(descend=0.0, revisit=0.0, jump=math.inf)
+_CONFINE = Effort(revisit=math.inf, corners=0.0, jump=1.0)
+_SPREAD = Effort(revisit=0.0, corners=3.0, jump=math.inf)
 _FAR_SHARE = 0.005  # of the blocks; while far motion reaches so many in a pass, it gets another
 _LINES_ABOVE = 12.0
 
@@ -28,7 +28,7 @@ def search(job: Job) -> np.ndarray:
     if job.cost.is_normalised:
         return pyramid.search(job)
     arguments = _arguments(job, matches := job.zero_matches())
-    comparisons, (more, reached) = first_pass(*arguments, EFFORT), revisit(*arguments, EFFORT, -1)
+    comparisons, (more, reached) = first_pass(*arguments), revisit(*arguments, _USUAL, -1)
     job.work.comparisons += comparisons + more
     for way in (1, -1, 1, -1):
         if reached < _FAR_SHARE * job.bounds.size:
