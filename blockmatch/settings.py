@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 from blockmatch.checks import check_choice, check_number, check_whole
 from blockmatch.costs import COSTS
 from blockmatch.errors import SettingsError
-from blockmatch.methods import MAX_STRIDE, METHOD_OPTIONS, OwnMethod, method_named
+from blockmatch.methods import MAX_STRIDE, METHOD_OPTIONS, Method, OwnMethod, method_named
 
 if TYPE_CHECKING:
     from blockmatch.srs_plan import SrsPlan
@@ -122,7 +122,7 @@ class Settings:
 
     def _check_combination(self) -> None:
         for name in METHOD_OPTIONS:
-            if getattr(self, name) is not None and name not in method_named(self.method).options:
+            if getattr(self, name) is not None and name not in self.traits.options:
                 raise SettingsError(f"{name} does not apply to the {self.method} method")
         if self.finest % (multiple := COSTS[self.cost].block_multiple):
             raise SettingsError(
@@ -184,19 +184,24 @@ class Settings:
         return dataclasses.replace(self, block=self.finest, min_block=None, rate=0)
 
     @functools.cached_property
-    def is_srs(self) -> bool:
-        return method_named(self.method).module == "srs"
+    def traits(self) -> Method:
+        """The method's line in the table of methods."""
+        return method_named(self.method)
 
-    @property
+    @functools.cached_property
+    def is_srs(self) -> bool:
+        return self.traits.module == "srs"
+
+    @functools.cached_property
     def is_assisted(self) -> bool:
         return self.assist is not False
 
-    @property
+    @functools.cached_property
     def srs_stride(self) -> int:
         """The spacing of the positions that SRS indexes."""
         return self.stride or (min(4, self.finest // 4) if self.is_assisted else 1)
 
-    @property
+    @functools.cached_property
     def settled_share(self) -> float:
         """SRS leaves out blocks that start below this share of the mean cost, unless asked for a promise."""
         return 0.1 if self.srs_stride > 1 and self.probability is None else 0.0
@@ -204,7 +209,7 @@ class Settings:
     def reach(self, height: int, width: int) -> int:
         """The most that the radius can be in pixels: no more than the frame makes useful."""
         longest = height if height > width else width
-        if self.radius == "auto" and method_named(self.method).auto == "usual":
+        if self.radius == "auto" and self.traits.auto == "usual":
             return min(USUAL_RADIUS, longest)
         return longest if isinstance(self.radius, str) or self.radius > longest else self.radius
 
@@ -216,7 +221,7 @@ class Settings:
     def _srs_plan(self) -> "SrsPlan":
         from blockmatch.srs_plan import plan_for_blocks
 
-        honoured = set(method_named(self.method).options) - {"assist", "stride"}
+        honoured = set(self.traits.options) - {"assist", "stride"}
         given = {name: getattr(self, name) for name in honoured if getattr(self, name) is not None}
         return plan_for_blocks(self.method, self.srs_stride, self.radius, given)
 

@@ -68,7 +68,7 @@ def _known_levels(
     frames: Sequence[ArrayLike], bit_depth: int | None
 ) -> tuple[Sequence[ArrayLike], SampleMapping | None, list[np.ndarray | None]]:
     """`as_levels` with any NaN filled in, and where each frame has none."""
-    if all(isinstance(frame, np.ndarray) and frame.dtype.char in "BH" for frame in frames):
+    if {frame.dtype.char if isinstance(frame, np.ndarray) else "" for frame in frames} <= {"B", "H"}:
         return frames, None, [None] * len(frames)
     filled = [without_nan(as_picture(frame)) for frame in frames]
     return *as_levels([picture for picture, _ in filled], bit_depth), [known for _, known in filled]
@@ -128,12 +128,11 @@ def estimate(
         mask = as_mask(mask, luma.shape)
         masks = [both(mask, known) for known in masks]
     chosen, previous = _for_references(chosen, len(others))
-    if luma.size * len(others) > _SMALL_JOB or chosen.is_srs:
+    if luma.size * len(others) * (chosen.srs_plan().dims if chosen.is_srs else 1) > _SMALL_JOB:
         frames_at_once([chosen], luma.shape, depth, len(others), 1)
-    prepared, *references = (
-        PreparedFrame(each, depth, chosen.finest, counts)
-        for each, counts in zip([luma, *others], masks, strict=True)
-    )
+    prepared, references = PreparedFrame(luma, depth, chosen.finest, masks[0]), []
+    for number, other in enumerate(others, 1):
+        references.append(PreparedFrame(other, depth, chosen.finest, masks[number]))
     if model is None:
         model = train_model(references[0], chosen)
     elif not is_trained(chosen):

@@ -13,7 +13,7 @@ def bytes_per_frame(settings: Settings, height: int, width: int, bit_depth: int)
     settings = settings.unpriced
     pixels = (height + 2 * settings.block) * (width + 2 * settings.block)
     planes = 5 + (settings.subpel**2 if settings.subpel > 1 else 0)
-    module, (rows, cols) = method_module(settings.method), Grid.of(settings, (height, width)).shape
+    module, (rows, cols) = method_module(settings), Grid.of(settings, (height, width)).shape
     index = module.index_bytes(settings, pixels) if hasattr(module, "index_bytes") else 0
     return (
         pixels

@@ -1,6 +1,6 @@
 """How far each vector can be trusted."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -21,11 +21,11 @@ _EDGE_TO_TEXTURE = 0.03, 0.12
 
 def confidence_of(
     variant: Variant, sources: Sequence[Source], matches: np.ndarray, chosen: np.ndarray,
-    settings: Settings, grid: Grid, tones: Callable[[], Tones],
+    settings: Settings, grid: Grid, mask: np.ndarray | None,
 ) -> np.ndarray:  # fmt: skip
     """The margin by which each match beats its look-alikes. It is 0 where no reference is `chosen`.
 
-    Texture that is faint beside the reference's `tones` does not count.
+    Texture that is faint beside the first reference's range of tones, under its `mask`, does not count.
     """
     (rivals, steepest), shape = np.zeros((2, *grid.shape)), grid.frame_shape
     if settings.is_split:  # a large block may take some cells beyond the border, where all places look alike
@@ -40,8 +40,10 @@ def confidence_of(
             matches, chosen == number, rivals, steepest,
         )  # fmt: skip
     # As multiples of the squared error, so that every cost gives the same scale.
-    cost = COSTS[settings.cost]
-    power, unit_cost = 2 / cost.power, cost.of_level(tones().level, grid.block)
+    cost, (planes, stride, origin, *_) = COSTS[settings.cost], sources[0]
+    # The padded copy, since by now the frame's owner may have changed it.
+    luma = planes[origin : origin + shape[0] * stride].reshape(-1, stride)[:, : shape[1]]
+    power, unit_cost = 2 / cost.power, cost.of_level(Tones(luma, mask).level, grid.block)
     rivals, steepest, costs = ((each / unit_cost) ** power for each in (rivals, steepest, matches[..., COST]))
     margin = np.maximum(rivals - costs, 0) / (rivals + costs + 1)
     roundness = np.interp(rivals / (steepest + 1), _EDGE_TO_TEXTURE, (0, 1))

@@ -1,5 +1,6 @@
 """Where a frame's blocks lie."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -17,14 +18,10 @@ class Grid(NamedTuple):
     block: int
     spacing: int
 
-    @classmethod
-    def of(cls, settings: Settings, frame_shape: tuple[int, ...]) -> "Grid":
+    @staticmethod
+    def of(settings: Settings, frame_shape: tuple[int, ...]) -> "Grid":
         """The grid that `settings` lay over frames of shape (H, W)."""
-        (height, width), block = frame_shape, settings.finest
-        if min(height, width) < block:
-            raise InputError(f"a {width}x{height} frame is too small for blocks of {block} pixels")
-        check_sides(height, width)
-        return cls((height, width), block, block - settings.overlap)
+        return _checked_grid(tuple(frame_shape), settings.finest, settings.overlap)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -37,10 +34,8 @@ class Grid(NamedTuple):
 
     def candidates(self, radius: int, stride: int = 1) -> int:
         """The most distinct candidates that a block has in one reference, at every `stride`-th position."""
-        down, across = (
-            -(-min(2 * radius + 1, extent + self.block - 1) // stride) for extent in self.frame_shape
-        )
-        return down * across
+        (height, width), side, beyond = self.frame_shape, 2 * radius + 1, self.block - 1
+        return -(-min(side, height + beyond) // stride) * -(-min(side, width + beyond) // stride)
 
     def places(self) -> np.ndarray:
         """(rows, cols, 2) int64: x and y of the first pixel that each block predicts."""
@@ -60,6 +55,15 @@ class Grid(NamedTuple):
     def centres(self) -> np.ndarray:
         """(rows, cols, 2) float32: x and y of the middle of each matched block, pixel centres being whole."""
         return self.corners().astype(np.float32) + np.float32((self.block - 1) / 2)
+
+
+@functools.lru_cache(maxsize=64)
+def _checked_grid(frame_shape: tuple[int, ...], block: int, overlap: int) -> Grid:
+    height, width = map(int, frame_shape)
+    if min(height, width) < block:
+        raise InputError(f"a {width}x{height} frame is too small for blocks of {block} pixels")
+    check_sides(height, width)
+    return Grid((height, width), block, block - overlap)
 
 
 def check_sides(height: int, width: int) -> None:

@@ -55,6 +55,12 @@ class Start(NamedTuple):
     comparisons: int
 
 
+def unbounded(grid: Grid) -> np.ndarray:
+    bounds = np.empty(grid.shape, np.int64)
+    bounds.fill(NO_COST)  # np.full takes three times as long
+    return bounds
+
+
 class Job:
     """A method's `search(job)` returns int64 matches (rows, cols, 3) of dx, dy and cost, in whole pixels.
 
@@ -68,7 +74,7 @@ class Job:
     ) -> None:  # fmt: skip
         self.current, self.reference, self.settings, self.grid = current, reference, settings, grid
         self.context, self.work, self.cost = context, work, COSTS[settings.cost]
-        self.bounds = np.full(grid.shape, NO_COST) if bounds is None else bounds
+        self.bounds = unbounded(grid) if bounds is None else bounds
         self.radius = settings.reach(*grid.frame_shape)
         self.start: Start | None = None
         self.masked: np.ndarray | None = None  # the blocks whose bound is negative because of a mask

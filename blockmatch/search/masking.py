@@ -1,6 +1,5 @@
 """Leaving the blocks under a mask out of a search."""
 
-import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,7 +13,10 @@ _MOST_HIDDEN = 1 / 8  # of a block's pixels, so that a dead pixel or column does
 
 def masked_blocks(grid: Grid, frames: Sequence[PreparedFrame]) -> np.ndarray | None:
     """(rows, cols) bool: the blocks with too many pixels that any frame masks. None without a mask."""
-    if (mask := functools.reduce(both, [frame.mask for frame in frames])) is None:
+    mask = None
+    for frame in frames:
+        mask = both(mask, frame.mask)
+    if mask is None:
         return None
     xs, ys = grid.starts()
     strips = mask[ys[:, None] + np.arange(grid.block)].sum(axis=1, dtype=np.uint8)

@@ -1,6 +1,5 @@
 """A frame with everything that searches derive from it, each thing built once however often it is used."""
 
-import functools
 import threading
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
@@ -26,7 +25,9 @@ def read_only(array: np.ndarray) -> np.ndarray:
 
 def read_only_flat(array: np.ndarray) -> np.ndarray:
     """Kernels always get inputs read-only, or numba would compile a variant for each kind."""
-    return read_only(array.ravel())
+    flat = array.ravel()
+    flat.setflags(False)
+    return flat
 
 
 class PreparedFrame:
@@ -88,11 +89,6 @@ class PreparedFrame:
 
     def tones(self) -> Tones:
         return self.derived("tones", lambda: Tones(self.luma, self.mask))
-
-    def lazy_tones(self) -> Callable[[], Tones]:
-        """`tones`, for later: it holds neither the indexes nor `luma`, which its owner may change."""
-        padded = self.planes()[self.origin : self.origin + self.height * self.stride].reshape(self.height, -1)
-        return functools.partial(Tones, padded[:, : self.width], self.mask)
 
     def peak(self) -> int:
         """What predictions are clipped to. At 16 bits it follows the data, which may be unlabelled 10-bit."""

@@ -4,7 +4,6 @@ import dataclasses
 import math
 from typing import Any
 
-from blockmatch.methods import method_named
 from blockmatch.search.grid import Grid
 from blockmatch.settings import PRESET_OPTIONS, Settings, resolve_settings
 
@@ -50,7 +49,7 @@ def label(settings: Settings) -> str:
 def describe(settings: Settings, radii: tuple[int, int] | None = None) -> str:
     """The block, window, cost and whatever else is not the default. `radii` are the least and most used."""
     radius = f"radius {settings.radius}"
-    if settings.radius == "auto" and method_named(settings.method).auto == "unlimited":
+    if settings.radius == "auto" and settings.traits.auto == "unlimited":
         radius += " (no limit)"
     elif settings.radius == "auto" and radii:
         radius += f" ({' to '.join(map(str, sorted(set(radii))))} used)"

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from blockmatch.kernels.block.window import COST, DX, DY, NO_COST
-from blockmatch.search.job import Job, Start, Work
+from blockmatch.kernels.block.window import COST, DX, DY
+from blockmatch.search.job import Job, Start, Work, unbounded
 from blockmatch.search.methods import predictive
 from blockmatch.settings import USUAL_RADIUS
 
@@ -19,7 +19,7 @@ def in_shared_window(job: Job) -> Job:
 
     The radius depends on the pair alone, so a method and its baseline get the same.
     """
-    scout = job.but(bounds=np.full(job.bounds.shape, NO_COST), work=Work())
+    scout = job.but(bounds=unbounded(job.grid), work=Work())
     unlimited = predictive.search(scout)
     scout, start = scout.with_radius(min(USUAL_RADIUS, job.radius)), unlimited.copy()
     if predictive.confine(scout, start):

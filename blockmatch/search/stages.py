@@ -14,7 +14,6 @@ from blockmatch.costs import COSTS
 from blockmatch.errors import SettingsError
 from blockmatch.kernels.block.window import COST, NO_COST, split_matches
 from blockmatch.kernels.search.given import score_vectors
-from blockmatch.methods import method_named
 from blockmatch.search.confidence import confidence_of
 from blockmatch.search.exposure import has_exposure_changed
 from blockmatch.search.field import Mix, MotionField
@@ -39,8 +38,8 @@ def _module(name: str) -> ModuleType:
     return importlib.import_module(f"blockmatch.search.methods.{name}")
 
 
-def method_module(method: str) -> ModuleType:
-    return _module(method_named(method).module)
+def method_module(settings: Settings) -> ModuleType:
+    return _module(settings.traits.module)
 
 
 def find_field(
@@ -76,7 +75,7 @@ def search_each(
 ) -> list[Found]:
     """Search the references in turn. A farther one is searched only for what beats the nearer ones."""
     settings = settings.unpriced
-    grid, search = Grid.of(settings, current.luma.shape), method_module(settings.method).search
+    grid, search = Grid.of(settings, current.luma.shape), method_module(settings).search
     found: list[Found] = []
     work, masked = Work(), masked_blocks(grid, [current, *references])
     bounds = None if masked is None else np.where(masked, -1, NO_COST)
@@ -84,7 +83,7 @@ def search_each(
         job = Job(current, reference, settings, grid, context, work, bounds)
         if masked is not None and not job.cost.is_normalised:
             job = job.with_frames(stilled(current, reference, grid, masked), reference)
-        if settings.radius == "auto" and method_named(settings.method).auto == "shared":
+        if settings.radius == "auto" and settings.traits.auto == "shared":
             job = in_shared_window(job)
         if settings.skip_still and not found:
             from blockmatch.search.still import moving_blocks
@@ -101,7 +100,7 @@ def search_each(
 def best_field(found: Sequence[Found], settings: Settings) -> MotionField:
     """Keep each block's best match, and refine it. This uses up the first reference's matches."""
     (first, matches), jobs = found[0], [each.job for each in found]
-    grid, chosen = first.grid, np.zeros(first.bounds.shape, np.int32)
+    grid, chosen = first.grid, np.zeros(shape := first.bounds.shape, np.int32)
     for number, (job, other) in enumerate(found[1:], 1):
         wins = other[..., COST] <= job.bounds
         matches[wins], chosen[wins] = other[wins], number
@@ -121,15 +120,13 @@ def best_field(found: Sequence[Found], settings: Settings) -> MotionField:
     else:
         if (settings.subpel > 1 or settings.smoothness) and not settings.is_priced:
             refine_matches(jobs, matches, chosen, first.bounds >= 0)
-        vectors, whole = np.empty((*chosen.shape, 2), np.float32), np.empty(chosen.shape, np.int64)
+        vectors, whole = np.empty((*shape, 2), np.float32), np.empty(shape, np.int64)
         split_matches(matches, settings.subpel, vectors, whole)
     costs = first.cost.in_units(whole)
-    variant, sources = (
-        max(jobs, key=operator.attrgetter("high")).variant(),
-        [job.reference.source() for job in jobs],
-    )
+    variant = (max(jobs, key=operator.attrgetter("high")) if len(jobs) > 1 else first).variant()
+    sources = [job.reference.source() for job in jobs]
     confidence = functools.partial(
-        confidence_of, variant, sources, matches, judged, settings, grid, first.reference.lazy_tones()
+        confidence_of, variant, sources, matches, judged, settings, grid, first.reference.mask
     )
     return MotionField(
         vectors, costs, chosen, settings, grid, first.current.bit_depth, confidence, None, first.work,
@@ -169,8 +166,8 @@ def train_model(frame: PreparedFrame, settings: Settings) -> Any:
     if not is_trained(settings):
         return None
     Grid.of(settings, frame.luma.shape)  # refuses a frame that is too small
-    return method_module(settings.method).train(frame, settings.unpriced)
+    return method_module(settings).train(frame, settings.unpriced)
 
 
 def is_trained(settings: Settings) -> bool:
-    return hasattr(method_module(settings.method), "train")
+    return "train" in vars(method_module(settings))

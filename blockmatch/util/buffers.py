@@ -1,6 +1,7 @@
 """Aligned arrays for kernels. Large ones are recycled: fresh pages cost about as much as filling them."""
 
 import contextlib
+import ctypes
 import weakref
 from collections import deque
 from typing import Any
@@ -18,7 +19,7 @@ def aligned_empty(length: int, dtype: Any) -> np.ndarray:
     """A flat, uninitialised array that starts on a cache line."""
     size = length * np.dtype(dtype).itemsize
     raw = _take(size + _LINE) if size >= _LARGE else np.empty(size + _LINE, np.uint8)
-    array = np.frombuffer(raw.data, dtype, length, -raw.ctypes.data % _LINE)
+    array = np.frombuffer(raw.data, dtype, length, -ctypes.addressof(ctypes.c_char.from_buffer(raw)) % _LINE)
     if size >= _LARGE:
         weakref.finalize(array, _give_back, raw).atexit = False  # views of the array keep it alive
     return array

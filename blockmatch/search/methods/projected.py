@@ -42,8 +42,8 @@ class Projector(NamedTuple):
 def tile_grid(job: Job, stride: int = 1) -> tuple[int, int, int]:
     """Rows and columns of tiles over the positions that overlap the frame, and the projection's `lead`."""
     lead = (job.grid.block - 1) // stride if stride > 1 else -(-(job.grid.block - 1) // TILE) * TILE
-    rows, cols = (((extent - 1) // stride + lead) // TILE + 1 for extent in job.grid.frame_shape)
-    return rows, cols, lead
+    height, width = job.grid.frame_shape
+    return ((height - 1) // stride + lead) // TILE + 1, ((width - 1) // stride + lead) // TILE + 1, lead
 
 
 def tiled_projection(
@@ -57,7 +57,7 @@ def tiled_projection(
     stride: int = 1,
 ) -> Projection:
     """An empty projection that keeps each tile's words together."""
-    offsets = np.arange((dims + 1) // 2) * CELLS
+    offsets = np.arange(0, (dims + 1) // 2 * CELLS, CELLS)
     tile = len(offsets) * CELLS
     words = aligned_empty(rows * cols * tile, np.int32)
     return Projection(
@@ -127,7 +127,7 @@ def _parent_grid(rows: int, cols: int) -> tuple[int, int]:
 
 
 def _in_parts(flags: np.ndarray) -> list[np.ndarray]:
-    groups = np.array(flags.nonzero()).T.copy()
+    groups = np.array(flags.nonzero(), order="F").T
     return [groups[first : first + _GROUPS_PER_PART] for first in range(0, len(groups), _GROUPS_PER_PART)]
 
 
