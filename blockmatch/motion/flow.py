@@ -4,7 +4,6 @@ At each level small patches settle on sub-pixel vectors and vote for each pixel'
 refined. The block matches carry what a pyramid loses: small things that move far.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +19,6 @@ from blockmatch.kernels.flow.pyramid import (
     interleave,
 )
 from blockmatch.kernels.flow.variational import RING_LINES, RING_ROWS, refine_flow
-from blockmatch.kernels.flow.warp import BORDER
 from blockmatch.search.field import MotionField
 from blockmatch.search.prepared import read_only_flat
 from blockmatch.util.buffers import aligned_empty
@@ -103,11 +101,11 @@ def begin_level(views: Views, level: int, coarser: Views | None, seeds: Seeds, e
     spread_patches(views, effort.stride, patches, aligned_empty(len(views.u), np.float32))
 
 
-def refine(views: Views, effort: Effort, trust: np.ndarray = _NO_TRUST, phase: float = 0.0) -> None:
+def refine(views: Views, effort: Effort, trust: np.ndarray = _NO_TRUST) -> None:
     ring = aligned_empty(RING_ROWS * RING_LINES * views.shape.pitch + MARGIN, np.float32)
     for _ in range(effort.warps):
         refine_flow(
-            views, effort.smoothness, effort.brightness, effort.slope_floor, effort.sweeps, phase, trust, ring
+            views, effort.smoothness, effort.brightness, effort.slope_floor, effort.sweeps, trust, ring
         )
 
 
@@ -131,47 +129,42 @@ def empty_planes(shape: Shape, count: int) -> np.ndarray:
     return aligned_empty(count * shape.pitch * (shape.height + 2 * MARGIN), np.float32).reshape(count, -1)
 
 
+def plane_shape(height: int, width: int) -> Shape:
+    return Shape(width, height, -(-width // (2 * LANES)) * 2 * LANES + 2 * MARGIN)
+
+
 def empty_views(height: int, width: int) -> Views:
-    shape = Shape(width, height, -(-width // (2 * LANES)) * 2 * LANES + 2 * MARGIN)
+    shape = plane_shape(height, width)
     return Views(shape, *empty_planes(shape, 4))
 
 
 def pyramid(first: np.ndarray, second: np.ndarray, bytes_per_pixel: int) -> list[Views]:
     """Both lumas at each level, finest first, stretched to span 0 to 255. The flows are yet to be filled."""
-    (height, width), (darkest, span) = first.shape, _range(first, second)
+    (height, width), (darkest, span) = first.shape, sample_range(first, second)
     pixels = (height + 2 * MARGIN) * (width + 2 * MARGIN)
     check_memory(pixels * bytes_per_pixel, f"the flow of {width}x{height} frames")
     levels = [empty_views(height, width)]
     for luma, plane in ((first, levels[0].first), (second, levels[0].second)):
         fill_picture(levels[0].shape, read_only_flat(luma), darkest, 255 / span, plane)
-    return _with_coarser(levels)
+    return with_coarser(levels)
 
 
-def half_pyramid(first: np.ndarray, second: np.ndarray, *padded: np.ndarray) -> list[Views]:
-    """Two or more levels from half size on, made straight from `padded` copies of the lumas."""
-    (height, width), (darkest, span) = first.shape, _range(first, second)
-    half = _halved(padded, width, height, BORDER, width + 2 * BORDER + LANES, darkest, 255 / span)
-    return _with_coarser([half], 2)
-
-
-def _with_coarser(levels: list[Views], fewest: int = 1) -> list[Views]:
-    while min((finer := levels[-1]).shape[:2]) >= 2 * _SHORTEST_SIDE or len(levels) < fewest:
-        width, height, pitch = finer.shape
-        levels.append(_halved((finer.first, finer.second), width, height, MARGIN, pitch))
+def with_coarser(levels: list[Views]) -> list[Views]:
+    while min((finer := levels[-1]).shape[:2]) >= 2 * _SHORTEST_SIDE:
+        levels.append(halved(finer.shape, finer.first, finer.second))
     return levels
 
 
-def _halved(
-    planes: Sequence[np.ndarray], width: int, height: int, margin: int, pitch: int,
-    darkest: float = 0.0, gain: float = 1.0,
-) -> Views:  # fmt: skip
-    half = empty_views((height + 1) // 2, (width + 1) // 2)
-    for plane, out in zip(planes, (half.first, half.second), strict=True):
-        halve_picture(plane, margin * (pitch + 1), pitch, darkest, gain, half.shape, out)
+def halved(
+    shape: Shape, first: np.ndarray, second: np.ndarray, darkest: float = 0.0, gain: float = 1.0
+) -> Views:
+    half = empty_views((shape.height + 1) // 2, (shape.width + 1) // 2)
+    for plane, out in ((first, half.first), (second, half.second)):
+        halve_picture(plane, MARGIN * (shape.pitch + 1), shape.pitch, darkest, gain, half.shape, out)
     return half
 
 
-def _range(*lumas: np.ndarray) -> tuple[float, float]:
+def sample_range(*lumas: np.ndarray) -> tuple[float, float]:
     """The darkest sample and the span of nearly all, so that neither depth nor a hot pixel sets the scale."""
     gap = int(lumas[0].size ** 0.5) // 48 | 1
     samples = np.sort(np.concatenate([luma[::gap, ::gap].ravel() for luma in lumas]), kind="stable")

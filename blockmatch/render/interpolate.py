@@ -141,7 +141,7 @@ def _with_motion(task: tuple[_Gap, KeyFrame, KeyFrame]) -> _Gap:
     gap, first, second = task
     if not any(moment.phase for moment in gap.moments):
         return gap
-    tweens, lumas, mask = Tweens(first, second), (second.luma, first.luma), gap.later.mask
+    tweens, lumas, mask = Tweens(first, second), (gap.later.luma, gap.earlier.luma), gap.later.mask
     is_doubtful = mask is not None or not tweens.is_well_explained()  # the test for a cut is slow
     if is_doubtful and is_cut(*lumas, mask=mask):
         return gap._replace(is_cut=True)

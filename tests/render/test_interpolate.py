@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 
 import blockmatch as bm
 from tests.clips import moving_texture, read_clip, texture, write_clip
-from tests.scenes import scene, two_shots
+from tests.scenes import noisy, scene, two_shots
 
 INNER = np.s_[12:-12, 12:-12]
 
@@ -45,6 +45,22 @@ def test_a_caption_stays_put_over_a_pan():
     frames = scene(3, pan=(4, 2))
     frames[:, 80:96, 60:200] = (texture(16, 140, seed=3) > 128) * 255
     assert abs(list(bm.interpolate(frames[::2]))[1] - frames[1].astype(int))[82:94, 62:198].mean() < 2
+
+
+def test_text_that_is_highlighted_in_place_stays_sharp():
+    page = np.where(texture(96, 200) > 140, 30, 230)
+    marked = page.copy()
+    marked[37:52, 40:160] = page[37:52, 40:160] * 0.7
+    made = list(bm.interpolate(np.uint8([page, marked])))[1]
+    assert abs(made - (page + marked) / 2).max() < 20
+
+
+def test_thin_lines_that_move_over_a_plain_ground_are_kept():
+    frames = np.full((3, 96, 200), 220, np.uint8)
+    for index, frame in enumerate(frames):
+        for left in (20, 51, 90, 115, 160):
+            frame[:, left + 4 * index : left + 4 * index + 3] = 40
+    assert abs(list(bm.interpolate(noisy(frames[::2], 2)))[1] - frames[1].astype(int)).max() < 20
 
 
 def test_nothing_is_blended_across_a_cut():

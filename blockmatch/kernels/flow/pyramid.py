@@ -79,16 +79,12 @@ def halve_picture(
     repeat_edges(half, out, MARGIN)
 
 
-def doubled(plane: Memory, near: Value, far: Value) -> Value:
-    """A span of a plane twice the size, given the nearer and the farther of the rows that it lies between."""
-    line = blend(plane.load(near - 1, LANES), plane.load(far - 1, LANES), 0.25)
-    closest = line.pick(1 + lane // 2 for lane in range(LANES))
-    return blend(closest, line.pick(lane // 2 + 2 * (lane % 2) for lane in range(LANES)), 0.25)
-
-
 @vector_code
 def _double_span(code: Code, out: Memory, to: Value, plane: Memory, near: Value, far: Value) -> None:
-    out.store(to, doubled(plane, near, far) * 2.0)
+    """`near` and `far` are in the two rows that the span lies between."""
+    line = blend(plane.load(near - 1, LANES), plane.load(far - 1, LANES), 0.25)
+    closest = line.pick(1 + lane // 2 for lane in range(LANES))
+    out.store(to, blend(closest, line.pick(lane // 2 + 2 * (lane % 2) for lane in range(LANES)), 0.25) * 2.0)
 
 
 @lean_kernel

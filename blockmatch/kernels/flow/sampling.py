@@ -11,12 +11,10 @@ from blockmatch.kernels.core.floats import (
     clamped,
     columns,
     floor,
-    magnitude,
     mul_add,
 )
 from blockmatch.kernels.core.simd import F32, I32, Code, Memory, Value, Variable, join
 
-STRETCH = 0.2
 Rows = list[list[Value]]
 
 
@@ -24,13 +22,10 @@ class Places(NamedTuple):
     """Where a span's pixels are moved to."""
 
     code: Code
-    home: Value  # the span's own address
     starts: Value  # the address of the sample at or before each
     pitch: Value
     across: Value  # the fractions of a pixel beyond it
     down: Value
-    cols: Value  # the whole pixels of the move
-    rows: Value
     overshoot: Value  # how far outside the frame each would have gone, squared
 
 
@@ -47,31 +42,11 @@ def moved(
     cols, rows = floor(right), floor(down)
     starts = rows.to(I32) * pitch + cols.to(I32) + list(range(LANES)) + at
     overshoot = (u - right) * (u - right) + (v - down) * (v - down)
-    return Places(code, at, starts, pitch, right - cols, down - rows, cols, rows, overshoot)
+    return Places(code, starts, pitch, right - cols, down - rows, overshoot)
 
 
 def is_inside(places: Places, slack: float) -> Value:
     return below(places.overshoot, slack * slack)
-
-
-def lined_up(places: Places) -> Places:
-    """Count from the middle lane's sample where that stretches a fraction only a little past 0 or 1.
-
-    A cubic is hardly wrong there, and a flow that hovers about a whole pixel then needs only plain loads.
-    """
-    origins = places.starts - list(range(LANES))
-    fractions = [
-        each - whole.pick([LANES // 2] * LANES) + whole
-        for each, whole in ((places.across, places.cols), (places.down, places.rows))
-    ]
-    is_near = below(magnitude(fractions[0] - 0.5), 0.5 + STRETCH) & below(
-        magnitude(fractions[1] - 0.5), 0.5 + STRETCH
-    )
-    return places._replace(
-        starts=is_near.select(origins.pick([LANES // 2] * LANES) + list(range(LANES)), places.starts),
-        across=is_near.select(fractions[0], places.across),
-        down=is_near.select(fractions[1], places.down),
-    )
 
 
 def _transposed(runs: list[Value]) -> list[Value]:
@@ -88,7 +63,7 @@ def _transposed(runs: list[Value]) -> list[Value]:
 
 def _filtered(plane: Memory, places: Places, taps: int, combine: Callable[[Rows], Value]) -> Value:
     """Combine the square of `taps` samples a side around each place."""
-    code, _, starts, pitch = places[:4]
+    code, starts, pitch = places[:3]
     offsets = [pitch * (row + 1 - taps // 2) + (1 - taps // 2) for row in range(taps)]
     addresses = [lane.reduce("add").to(pitch.element) for lane in starts.split(1)]
     origins, result = starts - list(range(LANES)), Variable(places.across)
@@ -114,19 +89,20 @@ def bilinear(plane: Memory, places: Places) -> Value:
     return _filtered(plane, places, 2, combine)
 
 
-def _cubic_weights(t: Value, sharpness: float) -> list[Value]:
+def cubic_weights(t: Value, sharpness: float = 0.5) -> list[Value]:
+    """The default is Catmull-Rom, which adds no shift of its own."""
     rest = t.like(1.0) - t
     bow = t * rest
     before, after, ease = bow * -sharpness * rest, bow * -sharpness * t, bow * (rest - t)
     return [before, rest + ease - after, t - ease - before, after]
 
 
-def _weighted(weights: list[Value], taps: list[Value]) -> Value:
+def weighted(weights: list[Value], taps: list[Value]) -> Value:
     outer, inner = (mul_add(weights[a], taps[a], weights[b] * taps[b]) for a, b in ((0, 3), (1, 2)))
     return outer + inner
 
 
-def cubic(plane: Memory, places: Places, sharpness: float = 0.5) -> Value:
-    """It reads two samples past the edge. The default is Catmull-Rom, which adds no shift of its own."""
-    across, down = _cubic_weights(places.across, sharpness), _cubic_weights(places.down, sharpness)
-    return _filtered(plane, places, 4, lambda rows: _weighted(down, [_weighted(across, row) for row in rows]))
+def cubic(plane: Memory, places: Places) -> Value:
+    """It reads two samples past the edge."""
+    across, down = cubic_weights(places.across), cubic_weights(places.down)
+    return _filtered(plane, places, 4, lambda rows: weighted(down, [weighted(across, row) for row in rows]))

@@ -13,7 +13,7 @@ from blockmatch.kernels.core.jit import inlined, lean_kernel
 from blockmatch.kernels.core.simd import Code, Memory, Value, vector_code
 from blockmatch.kernels.flow.patches import Views
 from blockmatch.kernels.flow.pyramid import MARGIN, address
-from blockmatch.kernels.flow.sampling import Places, bilinear, cubic, is_inside, moved
+from blockmatch.kernels.flow.sampling import bilinear, cubic, is_inside, moved
 
 FLOW_FLOOR, MISS_FLOOR = 0.002, 0.01  # added to the squares of the flow's slope and of a constraint's miss
 EDGE, WEAKEST_LINK = 6.0, 0.05  # when guided, a step of EDGE levels halves the link between two pixels
@@ -34,7 +34,7 @@ def _square(value: Value) -> Value:
 def _warp_span(
     code: Code, ring: Memory, to: Value, first: Memory, second: Memory, us: Memory, vs: Memory,
     trust: Memory, is_guided: Value, at: Value, x: Value, y: Value, width: Value, height: Value, pitch: Value,
-    smoothness: Value, phase: Value,
+    smoothness: Value,
 ) -> None:  # fmt: skip
     """Compare with the second picture where the flow points, and weigh the links to the right and below."""
     u, v, own, xs = us.load(at, LANES), vs.load(at, LANES), first.load(at, LANES), columns(code, x)
@@ -49,37 +49,24 @@ def _warp_span(
         smoothness, root(only(has_right, steepness(1)) + only(has_below, steepness(pitch)) + FLOW_FLOOR)
     )
 
-    def along(share: Value) -> Places:
-        return moved(code, at, x, y, width, height, pitch, u * share, v * share)
+    end = moved(code, at, x, y, width, height, pitch, u, v)
 
-    end = along(phase.like(1.0) - phase)
-
-    def store(earlier: Value, later: Value, seen: Value, right: Value, down: Value) -> None:
-        ring.store(to + pitch * _MEAN, (later + earlier) * 0.5)
-        ring.store(to + pitch * _CHANGE, later - earlier)
+    def store(later: Value, seen: Value, right: Value, down: Value) -> None:
+        ring.store(to + pitch * _MEAN, (later + own) * 0.5)
+        ring.store(to + pitch * _CHANGE, later - own)
         ring.store(to + pitch * _SEEN, only(is_inner & is_inside(end, 0.1), seen))
         ring.store(to + pitch * _ACROSS, only(has_right, right))
         ring.store(to + pitch * _ALONG, only(has_below, down))
 
     with code.builder.if_else(is_guided.at_most(0).raw) as (plain, guided):
-        with plain, code.builder.if_else(below(phase.like(0.0), phase).raw) as (between, at_first):
-            with between:
-                start = along(phase * -1.0)
-                store(
-                    bilinear(first, start),
-                    bilinear(second, end),
-                    only(is_inside(start, 0.1), u.like(1.0)),
-                    link,
-                    link,
-                )
-            with at_first:
-                store(own, bilinear(second, end), u.like(1.0), link, link)
+        with plain:
+            store(bilinear(second, end), u.like(1.0), link, link)
         with guided:
             contrasts = (_square(first.load(at + offset, LANES) - own) for offset in (1, pitch))
             right, down = (
                 link * (over(1.0, mul_add(each, EDGE**-2, 1.0)) + WEAKEST_LINK) for each in contrasts
             )
-            store(own, cubic(second, end), trust.load(at, LANES), right, down)
+            store(cubic(second, end), trust.load(at, LANES), right, down)
 
 
 @vector_code
@@ -175,7 +162,6 @@ def refine_flow(
     brightness: float,
     slope_floor: float,
     sweeps: int,
-    phase: float,
     trust: np.ndarray,
     ring: np.ndarray,
 ) -> None:
@@ -195,7 +181,7 @@ def refine_flow(
             for x in range(0, width, LANES):
                 _warp_span(
                     ring, here + x, first, second, us, vs, trust, len(trust), at + x, x, front,
-                    width, height, pitch, smoothness, phase,
+                    width, height, pitch, smoothness,
                 )  # fmt: skip
         for lag in range(max(1, front - height + 1), min(2 * sweeps + 1, front) + 1):
             y = front - lag

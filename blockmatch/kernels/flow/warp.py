@@ -5,16 +5,9 @@ import numpy as np
 from blockmatch.kernels.core.floats import LANES, clamped
 from blockmatch.kernels.core.jit import lean_kernel
 from blockmatch.kernels.core.simd import F32, I32, Code, Memory, Value, vector_code
-from blockmatch.kernels.flow.sampling import Places, cubic, is_inside, moved
+from blockmatch.kernels.flow.sampling import cubic, is_inside, moved
 
 BORDER = 2  # repeated samples around a padded plane, which has LANES more to its right
-
-
-def moved_in_padded(
-    code: Code, width: Value, height: Value, x: Value, y: Value, u: Value, v: Value
-) -> Places:
-    pitch = width + (2 * BORDER + LANES)
-    return moved(code, (y + BORDER) * pitch + x + BORDER, x, y, width, height, pitch, u, v)
 
 
 def store_samples(out: Memory, at: Value, samples: Value, peak: Value) -> None:
@@ -29,7 +22,18 @@ def _warp_span(
     code: Code, out: Memory, padded: Memory, width: Value, height: Value, x: Value, y: Value,
     us: Memory, vs: Memory, peak: Value, fills: Value, fill: Value,
 ) -> None:  # fmt: skip
-    places = moved_in_padded(code, width, height, x, y, us.load(x, LANES), vs.load(x, LANES))
+    pitch = width + (2 * BORDER + LANES)
+    places = moved(
+        code,
+        (y + BORDER) * pitch + x + BORDER,
+        x,
+        y,
+        width,
+        height,
+        pitch,
+        us.load(x, LANES),
+        vs.load(x, LANES),
+    )
     samples = cubic(padded, places)
     samples = fills.at_most(0).select(samples, is_inside(places, 0.51).select(samples, samples.like(fill)))
     store_samples(out, y * width + x, samples, peak)

@@ -119,7 +119,7 @@ def test_patches_vote_by_how_well_they_fit(height, width, stride, seed):
     )
 
 
-def refined_plainly(first, second, flow, smoothness, sweeps, trust, phase):
+def refined_plainly(first, second, flow, smoothness, sweeps, trust):
     """Whole planes, one stage after another."""
 
     def at(plane, dx, dy):
@@ -129,11 +129,10 @@ def refined_plainly(first, second, flow, smoothness, sweeps, trust, phase):
         return (at(plane, 1, 0) - at(plane, -1, 0)) / 2, (at(plane, 0, 1) - at(plane, 0, -1)) / 2
 
     (height, width), (ys, xs), (u, v) = first.shape, np.indices(first.shape), flow
-    ends = [(ys + share * v, xs + share * u) for share in (-phase, 1 - phase)]
-    earlier = sampled(first, *ends[0])
-    later = sampled(second, *ends[1]) if trust is None else cubic_warp(second, np.dstack(flow))
-    mean, change = (later + earlier) / 2, later - earlier
-    outside = np.maximum(*(np.hypot(x - x.clip(0, width - 1), y - y.clip(0, height - 1)) for y, x in ends))
+    y, x = ys + v, xs + u
+    later = sampled(second, y, x) if trust is None else cubic_warp(second, np.dstack(flow))
+    mean, change = (later + first) / 2, later - first
+    outside = np.hypot(x - x.clip(0, width - 1), y - y.clip(0, height - 1))
     seen = (outside < 0.1) & (xs > 0) & (ys > 0) & (xs < width - 1) & (ys < height - 1)
     seen = seen * (1 if trust is None else trust)
     seen = at(seen, 1, 0) * at(seen, -1, 0) * at(seen, 0, 1) * at(seen, 0, -1)
@@ -171,16 +170,15 @@ def plane_of(views, values):
     return plane
 
 
-@given(sides, sides, st.integers(1, 6), st.sampled_from([(False, 0.0), (True, 0.0), (False, 0.25)]), seeds)
-def test_refinement_equals_the_plain_solver(height, width, sweeps, kind, seed):
-    is_guided, phase = kind
+@given(sides, sides, st.integers(1, 6), st.booleans(), seeds)
+def test_refinement_equals_the_plain_solver(height, width, sweeps, is_guided, seed):
     (first, second), random = random_pair(height, width, seed), np.random.default_rng(seed)
     flow = random.normal(0, 2, (2, height, width)).astype(np.float32)
     views, trust = views_of(first, second, flow), random.random(first.shape) if is_guided else None
     length = variational.RING_ROWS * variational.RING_LINES * views.shape.pitch + MARGIN
     plane = plane_of(views, trust) if is_guided else views.u[:0]
-    variational.refine_flow(views, 0.7, 0.2, 3.0, sweeps, phase, plane, np.full(length, np.nan, np.float32))
-    expected = refined_plainly(first, second, flow.astype(float), 0.7, sweeps, trust, phase)
+    variational.refine_flow(views, 0.7, 0.2, 3.0, sweeps, plane, np.full(length, np.nan, np.float32))
+    expected = refined_plainly(first, second, flow.astype(float), 0.7, sweeps, trust)
     assert_allclose([inside(views, views.u), inside(views, views.v)], expected, atol=0.02)
 
 
