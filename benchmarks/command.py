@@ -106,7 +106,7 @@ def _over_decoding(path: Path) -> Row:
         f"predict with the fast preset against decoding alone, {path.name}",
         whole / decoding,
         "x the CPU time",
-        1.6,
+        1.5,
     )
 
 

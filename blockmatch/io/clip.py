@@ -105,6 +105,10 @@ class Clip:
         """The largest level read so far in 16-bit frames."""
         return self._levels.largest_sample
 
+    def lend_lumas(self) -> None:
+        """Spare the copying of each frame, for a caller who neither writes to a luma nor hands one out."""
+        self._reader.may_lend = True
+
     def _why_empty(self, start: int) -> str:
         if self.problems:
             return "; ".join(line.removeprefix(f"{self.name}: ") for line in self.problems)

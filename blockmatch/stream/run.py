@@ -41,6 +41,7 @@ class Run(contextlib.ExitStack):
         self._needed = self._chosen and self._frames_around(self._chosen, reading.get("every"))
         opening = {**reading, "frames": self._needed} if self._needed else reading
         self.clip = self.enter_context(open_clip(source, **opening))
+        self.clip.lend_lumas()
         self.origin = Origin(source, self.clip, reading)
         self._warned: set[str] = set()
         self._earlier_problems: list[str] = []  # from before the clip was opened again

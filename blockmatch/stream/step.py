@@ -1,20 +1,21 @@
 """One predicted frame, and everything that can be read from it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from blockmatch.io.frame import Frame
+from blockmatch.kernels.picture.scores import tiled_error
 from blockmatch.motion.camera import Camera, measure_camera, quick_field
 from blockmatch.motion.compensation import predict_plane
 from blockmatch.motion.cuts import is_cut
 from blockmatch.motion.quality import bits_per_pixel, mean_squared_error, psnr_of_error
 from blockmatch.motion.ssim import structural_similarity
 from blockmatch.search.field import MotionField, checked_field
-from blockmatch.search.prepared import PreparedFrame, read_only
+from blockmatch.search.prepared import PreparedFrame, read_only, read_only_flat
 from blockmatch.settings import resolve_settings
 from blockmatch.stream.references import Task
 from blockmatch.util.masks import both
@@ -29,7 +30,7 @@ class Step:
 
     matched: tuple[Frame, ...]  # the frame and then its references, which other steps share
     field: MotionField
-    predicted: np.ndarray
+    prediction: np.ndarray | Callable[[], np.ndarray]  # read it as `predicted`
     mse: float
     seconds: float  # CPU time of the search, with index building and without decoding or compilation
     segment: int  # counts the changes of frame size or depth so far
@@ -40,11 +41,26 @@ class Step:
         cls, task: Task, references: Sequence[PreparedFrame], field: MotionField, seconds: float,
         subpel: int | None = None,
     ) -> "Step":  # fmt: skip
-        """Predict the task's frame from its first `references`, and score that."""
+        """Predict the task's frame from its first `references`, and score that.
+
+        A saved field comes with the `subpel` that it needs, and its costs are not relied on.
+        """
         matched = tuple(each.frame for each in (task.current, *task.references[: len(references)]))
+        if subpel is None and len(references) == 1 and _costs_are_errors(field) and matched[0].mask is None:
+            real, reference, block = read_only_flat(matched[0].luma), references[0], field.grid.block
+            error = tiled_error(real, reference.width, reference.source(), block, field.vectors, field.costs)
+            later = partial(_predict_luma, matched[1], field, field.vectors.copy())
+            return cls(matched, field, later, error / real.size, seconds, task.segment)
         predicted = predict_plane(references, field, subpel)
         mse = mean_squared_error(matched[0].luma, predicted, matched[0].mask)
         return cls(matched, field, predicted, mse, seconds, task.segment)
+
+    @property
+    def predicted(self) -> np.ndarray:
+        """The predicted luma."""
+        if callable(prediction := self.prediction):
+            prediction = self.prediction = prediction()
+        return prediction
 
     @property
     def index(self) -> int:
@@ -164,6 +180,19 @@ class Step:
 
     def __repr__(self) -> str:
         return f"<Step: frame {self.index}, {self.psnr:.2f} dB>"
+
+
+def _costs_are_errors(field: MotionField) -> bool:
+    """Whether a search has left each block's squared error, so that scoring needs no picture."""
+    settings = field.settings
+    is_plain = settings.cost == "ssd" and settings.subpel == 1 and field.mix is None and field.masked is None
+    return is_plain and not (settings.overlap or settings.forecast or settings.deform or settings.is_priced)
+
+
+def _predict_luma(reference: Frame, field: MotionField, vectors: np.ndarray) -> np.ndarray:
+    """By the `vectors` that were scored, since a user may have changed the field's."""
+    prepared = PreparedFrame(reference.luma, reference.bit_depth, field.grid.block)
+    return predict_plane([prepared], replace(field, vectors=vectors, mix=None))
 
 
 def _own_copy(frame: Frame) -> Frame:

@@ -1,6 +1,7 @@
 """Scoring a search against its baseline: a record for each frame, and their running totals."""
 
 import math
+import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -97,7 +98,8 @@ class Totals:
         self.frames = self._perfect_frames = 0
         self._bit_depth = 0  # of the first frame; errors at other depths are scaled to it
         self._finite_psnr, self._least_radius = 0.0, math.inf
-        self._sums, self._peaks = np.zeros((2, len(Score._fields)))
+        self._widest_radius = self._worst_ratio = self._index_bytes = 0.0
+        self._sums = [0.0] * len(Score._fields)
         for score in scores:
             self.add(score)
 
@@ -106,19 +108,21 @@ class Totals:
             return
         depth = int(score.bit_depth)
         self._bit_depth = self._bit_depth or depth
-        gain = ((2**self._bit_depth - 1) / (2**depth - 1)) ** 2
-        scaled = np.array(
-            score._replace(mse=score.mse * gain, u_mse=score.u_mse * gain, v_mse=score.v_mse * gain)
-        )
-        self._sums, self._peaks = self._sums + scaled, np.maximum(self._peaks, scaled)
         self.frames += 1
         self._least_radius = min(self._least_radius, score.radius)
+        self._widest_radius = max(self._widest_radius, score.radius)
+        self._worst_ratio = max(self._worst_ratio, score.worst_ratio)
+        self._index_bytes = max(self._index_bytes, score.index_bytes)
         self._perfect_frames += score.mse == 0
         self._finite_psnr += psnr_of_error(score.mse, depth) if score.mse else 0
+        if depth != self._bit_depth:
+            gain = ((2**self._bit_depth - 1) / (2**depth - 1)) ** 2
+            score = score._replace(mse=score.mse * gain, u_mse=score.u_mse * gain, v_mse=score.v_mse * gain)
+        self._sums = list(map(operator.add, self._sums, score))
 
     @property
     def means(self) -> Score:
-        return Score(*(self._sums / self.frames).tolist())
+        return Score(*(each / self.frames for each in self._sums))
 
     @property
     def psnr(self) -> float:
@@ -130,7 +134,7 @@ class Totals:
 
     def as_dict(self, training_seconds: float = 0.0) -> dict[str, Any]:
         """Needs at least one frame. Training counts as building. What was not measured is None."""
-        mean, peak, imperfect = self.means, Score(*self._peaks.tolist()), self.frames - self._perfect_frames
+        mean, imperfect = self.means, self.frames - self._perfect_frames
         training = training_seconds / self.frames
 
         def share(part: float, whole: float) -> float | None:
@@ -143,7 +147,7 @@ class Totals:
             "mse": mean.mse,
             "optimal_share": share(mean.optimal, mean.judged),
             "mean_ratio": share(mean.ratio_sum, mean.with_ratio),
-            "worst_ratio": peak.worst_ratio if mean.with_ratio else None,
+            "worst_ratio": self._worst_ratio if mean.with_ratio else None,
             "missed_copy_share": share(mean.judged - mean.with_ratio, mean.judged),
             "within_c_share": share(mean.within_c, mean.judged),
             "ms_per_frame": 1000 * (mean.seconds + training),
@@ -151,7 +155,7 @@ class Totals:
             "query_ms_per_frame": 1000 * (mean.seconds - mean.build_seconds),
             "comparisons_per_block": mean.comparisons / (mean.blocks or 1),
             "vector_bits_per_pixel": mean.vector_bits,
-            "index_bytes": int(peak.index_bytes),
+            "index_bytes": int(self._index_bytes),
             "narrowest_radius": int(self._least_radius) if mean.blocks else None,
-            "widest_radius": int(peak.radius) if mean.blocks else None,
+            "widest_radius": int(self._widest_radius) if mean.blocks else None,
         }

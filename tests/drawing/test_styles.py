@@ -125,7 +125,7 @@ def test_the_residual_is_signed_about_mid_grey(dtype, unit):
     step = next(bm.predict([luma, luma], preset="fast"))
     predicted = luma.copy()
     predicted[:, :30], predicted[:, 30:60] = 92 * unit, 200 * unit
-    picture = bm.draw(dataclasses.replace(step, predicted=predicted), style="residual")
+    picture = bm.draw(dataclasses.replace(step, prediction=predicted), style="residual")
     assert picture[-1, [0, 40, 90], 0].tolist() == [160, 0, 128]
 
 

@@ -11,8 +11,9 @@ from PIL import Image
 import blockmatch as bm
 from blockmatch.report.summary import Extras
 from blockmatch.search import capacity
+from blockmatch.search.grid import Grid
 from blockmatch.stream.totals import Score, Totals
-from tests.clips import moving_texture, texture, truncate, write_clip
+from tests.clips import moving_texture, read_lumas, texture, truncate, write_clip
 
 FRAMES = moving_texture(8) + np.random.default_rng(0).integers(0, 12, (8, 72, 100), np.uint8)
 
@@ -199,3 +200,36 @@ def test_kept_fields_hold_only_their_own_data(is_streamed):
     tracemalloc.stop()
     assert held < frames.nbytes / 4
     assert np.array_equal(fields[0].confidence, expected)
+
+
+@pytest.mark.parametrize("shape", [(32, 48), (37, 48), (32, 53), (43, 61)])
+@pytest.mark.parametrize("depth", [8, 16])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"method": "predictive"},
+        {"method": "predictive", "smoothness": 9, "skip_still": True},
+        {"method": "predictive", "any_exposure": True},
+        {"method": "srs12", "radius": "full"},
+        {
+            "method": lambda now, before, settings: np.full((*Grid.of(settings, now.shape).shape, 2), 99),
+            "radius": "full",
+        },
+    ],
+)
+def test_the_error_from_the_costs_is_that_of_the_picture(shape, depth, options):
+    frames = np.random.default_rng(0).integers(0, 1 << depth, (3, *shape)).astype(f"u{depth // 8}")
+    frames[1] = np.roll(frames[0], (3, -2), (0, 1)) // 2
+    for step in bm.predict(frames, **options):
+        expected = bm.compensate(frames[step.index - 1], step.field)
+        step.field.vectors[:] = 7
+        assert np.array_equal(step.predicted, expected)
+        assert step.mse == np.square(expected - frames[step.index].astype(np.int64)).sum() / expected.size
+
+
+def test_changing_a_step_spares_the_decoder(tmp_path):
+    path = write_clip(tmp_path / "clip.mp4", moving_texture(8, 64, 128))  # rows that need no padding
+    for step, real in zip(bm.predict(path, threads=1), read_lumas(path)[1:], strict=True):
+        assert np.array_equal(step.frame, real)
+        for array in (step.frame, step.source.planes()[0], step.references[0].luma, step.predicted):
+            array[:] = 0

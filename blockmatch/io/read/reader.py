@@ -44,6 +44,7 @@ class Reader(ABC):
     # Only frames that are multiples of `every`, and among any `chosen`, are wanted. Others may be left out.
     every = 1
     chosen: list[int] | None = None
+    may_lend = False  # whether a luma may be the decoder's own buffer, since nothing will write to it
     cancelled = False  # set from another thread, to end a long search for the next frame
 
     @abstractmethod

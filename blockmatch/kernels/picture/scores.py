@@ -7,6 +7,7 @@ import numpy as np
 from blockmatch.kernels.core.dot import dot_words
 from blockmatch.kernels.core.jit import lean_kernel
 from blockmatch.kernels.core.simd import I8, I16, I32, I64, Code, Memory, Value, Variable, vector_code
+from blockmatch.kernels.picture.planes import Source
 
 _RUN = 1024
 
@@ -35,4 +36,30 @@ def squared_error(a: np.ndarray, b: np.ndarray) -> int:
         total += _run_error(a, b, at)
     for at in range(whole, len(a)):
         total += (np.int64(a[at]) - np.int64(b[at])) ** 2
+    return total
+
+
+@lean_kernel
+def tiled_error(
+    real: np.ndarray, width: int, source: Source, block: int, vectors: np.ndarray, costs: np.ndarray
+) -> int:
+    """The squared error of a flat picture's whole-pixel matches, which have `costs` and do not overlap.
+
+    A block that sticks out was matched flush with the edge, so what is left of it is compared again.
+    """
+    total: Any = 0
+    height = len(real) // width
+    for row in range(costs.shape[0]):
+        top, bottom = row * block, min((row + 1) * block, height)
+        whole = width // block if bottom - top == block else 0
+        for col in range(whole):
+            total += costs[row, col]
+        for col in range(whole, costs.shape[1]):
+            left = col * block
+            moved = source.origin + int(vectors[row, col, 1]) * source.stride + int(vectors[row, col, 0])
+            for y in range(top, bottom):
+                here, there = y * width + left, moved + y * source.stride + left
+                for x in range(min(block, width - left)):
+                    gap = np.int64(real[np.uint64(here + x)]) - np.int64(source.planes[np.uint64(there + x)])
+                    total += gap * gap
     return total

@@ -107,7 +107,9 @@ class FrameMaker:
         self._bit_depth = bit_depth
         self._reformatter = VideoReformatter()
 
-    def make(self, decoded: av.VideoFrame, index: int, time: float, duration: float) -> Frame:
+    def make(
+        self, decoded: av.VideoFrame, index: int, time: float, duration: float, may_lend: bool = False
+    ) -> Frame:
         check_frame_size(decoded.height, decoded.width)
         width, height = self._crop.size_of(decoded.width, decoded.height)
         if any(self._crop) and min(self._crop) >= 0 and min(width, height) > 0:
@@ -131,8 +133,10 @@ class FrameMaker:
             samples = self._orientation.apply(np.stack([red, green, blue]).transpose(1, 2, 0))
             picture = ArrayPicture(samples, depth)
         else:
-            # A copy: the decoder still predicts later pictures from this buffer.
-            samples = self._orientation.copy(_plane(readable, 0, layout))
+            stored = _plane(readable, 0, layout)
+            samples = self._orientation.apply(stored)
+            if not (may_lend and samples.flags.c_contiguous):  # later pictures are predicted from this buffer
+                samples = self._orientation.copy(stored)
             picture = _DecodedPicture(readable, layout, self._orientation, colour)
             if layout.model == "grey" and colour.range == FULL_RANGE:
                 picture = ArrayPicture(samples, depth)

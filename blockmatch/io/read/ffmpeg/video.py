@@ -149,7 +149,7 @@ class VideoReader(Reader):
         for numbered in self._skip_towards(start):
             times = self._place(numbered)
             if start <= numbered.index < stop and self.wants(numbered.index):
-                yield self._maker.make(numbered.picture, numbered.index, *times)
+                yield self._maker.make(numbered.picture, numbered.index, *times, self.may_lend)
             if numbered.index + 1 >= stop:
                 return
         if not self.cancelled:
