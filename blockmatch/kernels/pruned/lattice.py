@@ -47,7 +47,6 @@ from blockmatch.kernels.pruned.scan import (
 
 DESCENTS = 3
 WORTH_DESCENDING = 3  # times the best cost
-_NEARLY_BEST = 1.25  # times the best cost; such a descent goes on along the diagonals
 _NUMBER = (1 << NUMBER_BITS) - 1
 
 
@@ -96,9 +95,7 @@ def _verify(search: Search, walker: Walker, count: int, right: int, down: int) -
         cost = ((keys[place] >> NUMBER_BITS) + 1 << coarseness) - 1
         if cost < WORTH_DESCENDING * lowest.cost:
             walker = descend(with_best(walker, Match(dx - right, dy - down, cost)), NO_COST)
-            if walker.best.cost < _NEARLY_BEST * lowest.cost:
-                walker = descend(walker, 0)
-                lowest = better_of(lowest, walker.best.dx, walker.best.dy, walker.best.cost)
+            lowest = better_of(lowest, walker.best.dx, walker.best.dy, walker.best.cost)
     return with_best(walker, lowest)
 
 

@@ -25,7 +25,7 @@ IN_PLACE = np.empty(0, np.uint32)  # the `places` of a projection that is not re
 _GROUPS_PER_PART = 64
 # PSNR hangs on the costly blocks, so they get the effort: costly for their frame, or by any standard.
 _MEANS_PER_PHASE, _UNITS_PER_PHASE = 3.0, 300
-_MOST_USUAL_PHASES = 4  # for a block of the mean cost; in pure noise every block is costly
+_MOST_USUAL_PHASES = 2  # for a block of the mean cost; in pure noise every block is costly
 _phases = functools.cache(phases_of)
 # Regrouping pays where windows are this large, and each position falls in this many of them.
 _WIDE_WINDOW, _MANY_WINDOWS = 200_000, 600
