@@ -1,6 +1,5 @@
 """One frame of a clip: luma at once, colour on demand."""
 
-import zlib
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
@@ -140,7 +139,9 @@ class Frame:
     @cached_property
     def digest(self) -> int:
         """The CRC-32 of the luma, by which saved motion knows its own frames."""
-        return zlib.crc32(self.luma.data)
+        from imagecodecs import deflate_crc32  # eight times as quick as zlib's
+
+        return int(deflate_crc32(self.luma.data.cast("B")))
 
     @property
     def is_rgb(self) -> bool:
