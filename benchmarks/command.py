@@ -34,6 +34,7 @@ def _seconds(
     *arguments: object, python: str = "-mblockmatch_cli", rounds: int = 3, **environment: str
 ) -> float:
     times = []
+    environment["PYTHONDONTWRITEBYTECODE"] = ""  # an installed package has its bytecode
     for _ in range(rounds):
         started = time.perf_counter()
         command = [sys.executable, python, *map(str, arguments)]

@@ -30,7 +30,7 @@ class ArchiveWriter(contextlib.ExitStack):
         """Add a row to each array. Names, shapes and types must be those of the first call."""
         for name, array in row.items():
             if name not in self._spools:
-                spool = tempfile.SpooledTemporaryFile(_CHUNK, dir=self._path.parent)  # noqa: SIM115
+                spool = tempfile.SpooledTemporaryFile(_CHUNK, dir=str(self._path.parent))  # noqa: SIM115
                 self._spools[name] = self.enter_context(spool), array
             self._spools[name][0].write(np.ascontiguousarray(array).data)
         self._count += 1

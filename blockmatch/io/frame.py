@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -141,7 +141,7 @@ class Frame:
         """The CRC-32 of the luma, by which saved motion knows its own frames."""
         from imagecodecs import deflate_crc32  # eight times as quick as zlib's
 
-        return int(deflate_crc32(self.luma.data.cast("B")))
+        return deflate_crc32(cast(bytes, self.luma.data.cast("B")))
 
     @property
     def is_rgb(self) -> bool:
