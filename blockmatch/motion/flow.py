@@ -9,7 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from blockmatch.kernels.core.floats import LANES
-from blockmatch.kernels.flow.patches import SIDE, Views, agreeing_vectors, match_patches, spread_patches
+from blockmatch.kernels.flow.patches import (
+    SIDE,
+    Views,
+    agreeing_vectors,
+    common_vector,
+    match_patches,
+    spread_patches,
+)
 from blockmatch.kernels.flow.pyramid import (
     MARGIN,
     Shape,
@@ -56,7 +63,6 @@ _EFFORTS = (  # finest level first
 _SMALL_LEVEL = 128 * 128  # pixels; so few get the most effort
 _SHORTEST_SIDE = 12
 _SEEDED_LEVELS = 3  # above these, a patch covers many blocks
-_COMMON_SHARE = 0.25
 _NO_TRUST = np.empty(0, np.float32)
 FLOW_BYTES_PER_PIXEL = 32
 NO_SEEDS = Seeds()
@@ -87,7 +93,7 @@ def grow_flow(first: np.ndarray, second: np.ndarray, reach: int, seeds: Seeds = 
 def begin_level(views: Views, level: int, coarser: Views | None, seeds: Seeds, effort: Effort) -> None:
     """Take over the coarser level's flow, and let patches vote on it."""
     if coarser is None:
-        views.u[:], views.v[:] = _common_vector(seeds.vectors) / 2**level
+        views.u[:], views.v[:] = (each / 2**level for each in common_vector(seeds.vectors))
     else:
         double_flow(coarser.shape, coarser.u, views.shape, views.u)
         double_flow(coarser.shape, coarser.v, views.shape, views.v)
@@ -116,55 +122,36 @@ def flow_array(views: Views, reach: float) -> np.ndarray:
     return flow.reshape(height, width, 2)
 
 
-def _common_vector(seeds: np.ndarray) -> np.ndarray:
-    """The pan that many blocks share, or zero. Pixels that it takes out of the frame have no better guide."""
-    sample = seeds.reshape(-1, 2)[:: seeds.size // 1000 | 1]
-    known = sample[~np.isnan(sample[:, 0])]
-    middle = np.sort(known, axis=0)[len(known) // 2] if len(known) else np.zeros(2)
-    alike = np.hypot(*(known - middle).T) <= np.hypot(*middle) / 4
-    return middle * (alike.sum() >= _COMMON_SHARE * len(sample))
-
-
 def empty_planes(shape: Shape, count: int) -> np.ndarray:
     return aligned_empty(count * shape.pitch * (shape.height + 2 * MARGIN), np.float32).reshape(count, -1)
 
 
-def plane_shape(height: int, width: int) -> Shape:
-    return Shape(width, height, -(-width // (2 * LANES)) * 2 * LANES + 2 * MARGIN)
-
-
 def empty_views(height: int, width: int) -> Views:
-    shape = plane_shape(height, width)
+    shape = Shape(width, height, -(-width // (2 * LANES)) * 2 * LANES + 2 * MARGIN)
     return Views(shape, *empty_planes(shape, 4))
 
 
 def pyramid(first: np.ndarray, second: np.ndarray, bytes_per_pixel: int) -> list[Views]:
     """Both lumas at each level, finest first, stretched to span 0 to 255. The flows are yet to be filled."""
-    (height, width), (darkest, span) = first.shape, sample_range(first, second)
+    (height, width), (darkest, span) = first.shape, _range(first, second)
     pixels = (height + 2 * MARGIN) * (width + 2 * MARGIN)
     check_memory(pixels * bytes_per_pixel, f"the flow of {width}x{height} frames")
-    levels = [empty_views(height, width)]
-    for luma, plane in ((first, levels[0].first), (second, levels[0].second)):
-        fill_picture(levels[0].shape, read_only_flat(luma), darkest, 255 / span, plane)
-    return with_coarser(levels)
-
-
-def with_coarser(levels: list[Views]) -> list[Views]:
-    while min((finer := levels[-1]).shape[:2]) >= 2 * _SHORTEST_SIDE:
-        levels.append(halved(finer.shape, finer.first, finer.second))
+    levels = [views := empty_views(height, width)]
+    for luma, plane in ((first, views.first), (second, views.second)):
+        fill_picture(views.shape, read_only_flat(luma), darkest, 255 / span, plane)
+    while min(levels[-1].shape[:2]) >= 2 * _SHORTEST_SIDE:
+        levels.append(halved(levels[-1]))
     return levels
 
 
-def halved(
-    shape: Shape, first: np.ndarray, second: np.ndarray, darkest: float = 0.0, gain: float = 1.0
-) -> Views:
-    half = empty_views((shape.height + 1) // 2, (shape.width + 1) // 2)
-    for plane, out in ((first, half.first), (second, half.second)):
-        halve_picture(plane, MARGIN * (shape.pitch + 1), shape.pitch, darkest, gain, half.shape, out)
+def halved(views: Views) -> Views:
+    half = empty_views((views.shape.height + 1) // 2, (views.shape.width + 1) // 2)
+    halve_picture(views.shape, views.first, half.shape, half.first)
+    halve_picture(views.shape, views.second, half.shape, half.second)
     return half
 
 
-def sample_range(*lumas: np.ndarray) -> tuple[float, float]:
+def _range(*lumas: np.ndarray) -> tuple[float, float]:
     """The darkest sample and the span of nearly all, so that neither depth nor a hot pixel sets the scale."""
     gap = int(lumas[0].size ** 0.5) // 48 | 1
     samples = np.sort(np.concatenate([luma[::gap, ::gap].ravel() for luma in lumas]), kind="stable")

@@ -1,7 +1,7 @@
 """Pictures between two frames.
 
-Flow is grown once for the pair, down to a quarter of the frame's size. For each new picture it is carried to
-that moment, where it moves overlapping windows of both frames.
+Flow is grown once for the pair, from block matches to a quarter of the frame's size. For each new
+picture it is carried to that moment, where it moves overlapping windows of both frames.
 """
 
 from collections.abc import Sequence
@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from blockmatch.kernels.core.floats import LANES
-from blockmatch.kernels.flow.between import carry_flow, measure_errors
-from blockmatch.kernels.flow.pyramid import MARGIN, halve_picture
-from blockmatch.kernels.flow.windows import FIELDS, SIDE, Layout, blend_windows, place_windows
+from blockmatch.kernels.flow.between import measure_errors, place_windows
+from blockmatch.kernels.flow.pyramid import quarter_picture
+from blockmatch.kernels.flow.windows import FIELDS, SIDE, Layout, blend_windows
 from blockmatch.motion.dense_flow import FLOW_SEARCH
 from blockmatch.motion.flow import (
     NO_SEEDS,
@@ -19,11 +19,9 @@ from blockmatch.motion.flow import (
     Seeds,
     begin_level,
     empty_planes,
+    empty_views,
     halved,
-    plane_shape,
     refine,
-    sample_range,
-    with_coarser,
 )
 from blockmatch.motion.warping import subsampling
 from blockmatch.search.job import Context
@@ -31,7 +29,6 @@ from blockmatch.search.prepared import PreparedFrame
 from blockmatch.search.stages import find_field
 
 _EFFORT = Effort(1, 4, 1, 3, 0.6, 5.0, 0.2)
-_WELL_EXPLAINED = 0.1  # of the plainer frame's variance
 
 
 class KeyFrame:
@@ -40,12 +37,8 @@ class KeyFrame:
     def __init__(self, luma: np.ndarray, planes: Sequence[np.ndarray], bit_depth: int) -> None:
         self.prepared = prepared = PreparedFrame(luma, bit_depth, FLOW_SEARCH.block)
         self.planes = [prepared if plane is luma else prepared.with_luma(plane) for plane in planes]
-        self.darkest, self.span = sample_range(luma)
-        self.half_shape = plane_shape((prepared.height + 1) // 2, (prepared.width + 1) // 2)
-        (self.half,) = empty_planes(self.half_shape, 1)
-        halve_picture(
-            prepared.planes(), prepared.origin, prepared.stride, 0.0, 1.0, self.half_shape, self.half
-        )
+        (self.darkest, span), (least, most) = prepared.tones().usual_range, prepared.extremes()
+        self.span = max(span, (most - least) / 64)  # the sample may have missed all that is bright
 
 
 class Tweens:
@@ -56,30 +49,21 @@ class Tweens:
         if min(first.prepared.luma.shape) >= FLOW_SEARCH.block:
             seeds = Seeds.of(find_field(first.prepared, [second.prepared], FLOW_SEARCH, Context()))
         self._gain = 255 / max(first.span, second.span)
-        self._quarter = halved(first.half_shape, first.half, second.half, first.darkest, self._gain)
-        coarser = None
-        for level, views in reversed(list(enumerate(with_coarser([self._quarter]), 2))):
+        self._quarter = quarter = empty_views(*(-(-side // 4) for side in first.prepared.luma.shape))
+        for frame, plane in ((first, quarter.first), (second, quarter.second)):
+            quarter_picture(frame.prepared.source(), first.darkest, self._gain, quarter.shape, plane)
+        eighth = halved(quarter)  # the blocks stand in for any coarser level
+        for level, views, coarser in ((3, eighth, None), (2, quarter, eighth)):
             begin_level(views, level, coarser, seeds, _EFFORT)
             refine(views, _EFFORT)
-            coarser = views
         (self._errors,) = empty_planes(self._quarter.shape, 1)
         measure_errors(self._quarter, self._errors)
-
-    def is_well_explained(self) -> bool:
-        """Whether the flow leaves so little of the change that the frames surely show one scene."""
-        (width, height, pitch), first, second, _, _ = self._quarter
-        inside = np.s_[MARGIN : MARGIN + height : 2, MARGIN : MARGIN + width : 2]
-        first, second, errors = (each.reshape(-1, pitch)[inside] for each in (first, second, self._errors))
-        return bool(errors.mean() <= _WELL_EXPLAINED * min(first.var(), second.var()))
 
     def at(self, phase: float) -> list[np.ndarray]:
         """The planes at a moment from 0, the first frame, to 1."""
         first, second, (width, height, _) = self._first, self._second, self._quarter.shape
-        u, v, scratch, bare = empty_planes(self._quarter.shape, 4)
-        carried = self._quarter._replace(u=u, v=v)
-        carry_flow(self._quarter, phase, self._errors, carried, scratch, bare)
         guesses = np.empty(((height + 1) // 2, (width + 1) // 2, 2, FIELDS), np.float32)
-        place_windows(carried, bare, phase, guesses)
+        place_windows(self._quarter, self._errors, phase, guesses)
 
         def blended(earlier: PreparedFrame, later: PreparedFrame) -> np.ndarray:
             down, across = subsampling(earlier.luma.shape, first.prepared.luma.shape)

@@ -46,7 +46,7 @@ class _Gap(NamedTuple):
 
 
 class Interpolate(Stage):
-    bytes_per_pixel = 32
+    bytes_per_pixel = 24
 
     def __init__(self, factor: Number | None, fps: Number | None) -> None:
         self._fps = None if fps is None else _fraction("fps", fps, 1 / _FINEST, _FINEST)
@@ -141,11 +141,9 @@ def _with_motion(task: tuple[_Gap, KeyFrame, KeyFrame]) -> _Gap:
     gap, first, second = task
     if not any(moment.phase for moment in gap.moments):
         return gap
-    tweens, lumas, mask = Tweens(first, second), (gap.later.luma, gap.earlier.luma), gap.later.mask
-    is_doubtful = mask is not None or not tweens.is_well_explained()  # the test for a cut is slow
-    if is_doubtful and is_cut(*lumas, mask=mask):
+    if is_cut(gap.later.luma, gap.earlier.luma, mask=gap.later.mask):
         return gap._replace(is_cut=True)
-    return gap._replace(tweens=tweens)
+    return gap._replace(tweens=Tweens(first, second))
 
 
 def _frame_at(task: tuple[_Gap, _Moment]) -> Frame:

@@ -16,6 +16,8 @@ from blockmatch.kernels.flow.pyramid import MARGIN, Shape, address
 SIDE = 8
 U, V = range(2)  # the last axis of `patches` and `seeds`, which are float32 (rows, cols, 2)
 AGREEMENT = 2  # pixels
+COMMON_SHARE = 0.25  # of the blocks
+_MOST_SAMPLED, _FARTHEST = 500, 2**15
 _AREA = SIDE * SIDE
 _SLOPES_LENGTH = 2 * _AREA
 _PER_PIXEL = np.float32(1 / _AREA)
@@ -167,6 +169,33 @@ def agreeing_vectors(vectors: np.ndarray, seeds: np.ndarray) -> None:
                     gap = max(abs(vectors[row + side, col, U] - u), abs(vectors[row + side, col, V] - v))
                     in_column |= gap <= AGREEMENT
             seeds[row, col, U], seeds[row, col, V] = (u, v) if in_row and in_column else (_NONE, _NONE)
+
+
+@inlined
+def _median(values: np.ndarray) -> np.float32:
+    """By bisection, to a sixteenth of a pixel."""
+    low, step = np.float32(-_FARTHEST), np.float32(_FARTHEST)
+    while step >= 1 / 16:
+        lower = 0
+        for at in range(len(values)):
+            lower += values[at] < low + step
+        low, step = low + step * np.float32(lower <= len(values) // 2), step * np.float32(0.5)
+    return low
+
+
+@lean_kernel
+def common_vector(seeds: np.ndarray) -> tuple[np.float32, np.float32]:
+    """The pan that many blocks share, or zero. Pixels that it takes out of the frame have no better guide."""
+    us, vs = stack_array(_MOST_SAMPLED, np.float32), stack_array(_MOST_SAMPLED, np.float32)
+    (rows, cols, _), known, alike = seeds.shape, 0, 0
+    sampled = range(0, rows * cols, rows * cols // _MOST_SAMPLED + 1 | 1)
+    for at in sampled:
+        us[known], vs[known] = seeds[at // cols, at % cols, U], seeds[at // cols, at % cols, V]
+        known += not np.isnan(us[known])
+    u, v = _median(us[:known]), _median(vs[:known])
+    for at in range(known):
+        alike += 16 * ((us[at] - u) ** 2 + (vs[at] - v) ** 2) <= u * u + v * v
+    return (u, v) if alike >= COMMON_SHARE * len(sampled) else (np.float32(0), np.float32(0))
 
 
 @lean_kernel

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockmatch.kernels.core.floats import LANES, as_floats, blend, mul_add
+from blockmatch.kernels.core.floats import LANES, as_floats, blend
 from blockmatch.kernels.core.jit import inlined, lean_kernel
 from blockmatch.kernels.core.simd import Code, Memory, Value, vector_code
+from blockmatch.kernels.picture.planes import Source
 
 MARGIN = 16
 
@@ -52,30 +53,49 @@ def fill_picture(shape: Shape, samples: np.ndarray, darkest: float, gain: float,
     repeat_edges(shape, plane, MARGIN)
 
 
+def _shrunk(plane: Memory, at: Value, pitch: Value, weights: tuple[int, ...]) -> Value:
+    """A span of a picture as many times smaller as there are `weights`, which are half of the filter."""
+
+    def filtered(taps: list[Value]) -> Value:
+        first, *others = ((taps[n] + taps[-1 - n]) * weight for n, weight in enumerate(weights))
+        return sum(others, first)
+
+    step, taps = len(weights), list[Value]()
+    for across in (-step // 2, step // 2):
+        starts = [at + pitch * (down - step // 2) + across for down in range(2 * step)]
+        sums = filtered([as_floats(plane.load(start, step * LANES)) for start in starts])
+        taps += [sums.pick(range(tap, step * LANES, step)) for tap in range(step)]
+    return filtered(taps) * (0.25 / sum(weights) ** 2)
+
+
 @vector_code
-def _halve_span(
+def _halve_span(code: Code, out: Memory, to: Value, plane: Memory, at: Value, pitch: Value) -> None:
+    out.store(to, _shrunk(plane, at, pitch, (1, 3)))
+
+
+@vector_code
+def _quarter_span(
     code: Code, out: Memory, to: Value, plane: Memory, at: Value, pitch: Value, darkest: Value, gain: Value
 ) -> None:
-    def filtered(taps: list[Value]) -> Value:
-        return mul_add(taps[1] + taps[2], 3.0, taps[0] + taps[3])
-
-    taps = []
-    for across in (-1, 1):
-        sums = filtered(
-            [as_floats(plane.load(at + pitch * down + across, 2 * LANES)) for down in range(-1, 3)]
-        )
-        taps += [sums.pick(range(odd, 2 * LANES, 2)) for odd in (0, 1)]
-    out.store(to, (filtered(taps) * (1 / 64) - darkest) * gain)
+    out.store(to, (_shrunk(plane, at, pitch, (1, 2, 4, 5)) - darkest) * gain)
 
 
 @lean_kernel
-def halve_picture(
-    plane: np.ndarray, origin: int, pitch: int, darkest: float, gain: float, half: Shape, out: np.ndarray
-) -> None:
-    """Filter by 1, 3, 3, 1 each way, any plane that repeats its edges. `half` rounds odd sides up."""
+def quarter_picture(source: Source, darkest: float, gain: float, quarter: Shape, out: np.ndarray) -> None:
+    """Shrink a padded frame. `quarter` rounds its sides up."""
+    for y in range(quarter.height):
+        for x in range(0, quarter.width, LANES):
+            at = source.origin + 4 * (y * source.stride + x)
+            _quarter_span(out, address(quarter, x, y), source.planes, at, source.stride, darkest, gain)
+    repeat_edges(quarter, out, MARGIN)
+
+
+@lean_kernel
+def halve_picture(shape: Shape, plane: np.ndarray, half: Shape, out: np.ndarray) -> None:
+    """Filter by 1, 3, 3, 1 each way. `half` rounds odd sides up."""
     for y in range(half.height):
         for x in range(0, half.width, LANES):
-            _halve_span(out, address(half, x, y), plane, origin + 2 * (y * pitch + x), pitch, darkest, gain)
+            _halve_span(out, address(half, x, y), plane, address(shape, 2 * x, 2 * y), shape.pitch)
     repeat_edges(half, out, MARGIN)
 
 

@@ -23,8 +23,6 @@ from blockmatch.kernels.core.floats import (
 )
 from blockmatch.kernels.core.jit import inlined, lean_kernel
 from blockmatch.kernels.core.simd import F32, Code, Memory, Value, Variable, stack_array, vector_code
-from blockmatch.kernels.flow.patches import Views
-from blockmatch.kernels.flow.pyramid import address
 from blockmatch.kernels.flow.sampling import cubic_weights, weighted
 from blockmatch.kernels.flow.warp import store_samples
 from blockmatch.kernels.picture.planes import Source
@@ -36,9 +34,7 @@ START = 2 - SPACING  # centres the windows on every other pixel of a flow at a q
 MOVING, STILL = range(2)
 U, V, LEAN, TRUST, TOLERANCE, FIELDS = range(6)
 
-NEGLIGIBLE_MOVE, SAME_MOVE = 0.5, 1.5  # pixels between the two frames
 SHARPNESS = 0.75  # above Catmull-Rom's 0.5, since the mean of two pictures is softer than either
-BARE_TRUST = 2.0  # added where ground is being uncovered, whose two ends cannot agree
 # Errors are squared levels, for pictures that span 0 to 255.
 FAINT, BEST_MISMATCH = (
     10.0,
@@ -47,7 +43,7 @@ FAINT, BEST_MISMATCH = (
 NOISE, LENIENCE = 40.0, 3.0  # a pixel's tolerance, and what each unit of its window's mismatch adds
 UNSEEN = 600.0  # the error of a pixel with one end outside the frame
 HOPELESS = 0.02  # of the trust in moving, below which staying put is left out
-_AREA = SIDE * SIDE
+_AREA, _BOTH_SIDES = SIDE * SIDE, 2 * SIDE
 _BEYOND = SIDE + 2  # a window this far outside the frame reads only its repeated edge
 _JUDGED_ROWS = range(SIDE // 4, SIDE * 3 // 4 + 1)
 
@@ -57,40 +53,6 @@ class Layout(NamedTuple):
     height: int
     across: int  # the frame's pixels in one of the plane's
     down: int
-
-
-@inlined
-def _is_like_its_neighbours(flow: Views, at: int) -> bool:
-    gap = 0.0
-    for other in (at - 2, at + 2, at - 2 * flow.shape.pitch, at + 2 * flow.shape.pitch):
-        gap = max(gap, abs(flow.u[other] - flow.u[at]) + abs(flow.v[other] - flow.v[at]))
-    return 4 * gap < SAME_MOVE
-
-
-@lean_kernel
-def place_windows(flow: Views, bare: np.ndarray, phase: float, guesses: np.ndarray) -> None:
-    """Start the guesses from what `carry_flow` made at a quarter of the size. Those without trust are unused.
-
-    Where the flow is even, half of the windows do, like the black squares of a chessboard.
-    """
-    rows, cols = guesses.shape[:2]
-    for row in range(rows):
-        for col in range(cols):
-            at, moving, still = (
-                address(flow.shape, 2 * col, 2 * row),
-                guesses[row, col, MOVING],
-                guesses[row, col, STILL],
-            )
-            is_inner = 0 < row < rows - 1 and 0 < col < cols - 1
-            is_used = not ((row + col) % 2 and is_inner and _is_like_its_neighbours(flow, at))
-            moving[U], moving[V], moving[LEAN] = (
-                4 * flow.u[at],
-                4 * flow.v[at],
-                phase + (1 - phase) * bare[at],
-            )
-            moves = abs(moving[U]) + abs(moving[V]) >= NEGLIGIBLE_MOVE
-            moving[TRUST] = (1 + BARE_TRUST * bare[at]) * (is_used and moves)
-            still[U], still[V], still[LEAN], still[TRUST] = 0, 0, phase, is_used
 
 
 @vector_code
@@ -162,23 +124,18 @@ def _judge(guess: np.ndarray, sums: np.ndarray, squared_gain: np.float32) -> Non
     guess[TRUST] *= agreement * agreement / guess[TOLERANCE]
 
 
-def _taper(places: Value, step: Value) -> Value:
-    inward = (places + 0.5) * step
-    return only(below(inward, float(SIDE)), inward * (inward.like(float(SIDE)) - inward))
-
-
 @vector_code
 def _vote(
     code: Code, ring: Memory, pitch: Value, x: Value, y: Value, earlier: Memory, later: Memory,
     start_x: Value, start_y: Value, end_x: Value, end_y: Value,
-    width: Value, height: Value, across: Value, down: Value,
+    width: Value, height: Value, rows: Value, tapers: Memory,
     lean: Value, trust: Value, strictness: Value, unseen: Value,
 ) -> None:  # fmt: skip
     starts_within, ends_within = (_is_within(columns(code, each), width) for each in (start_x, end_x))
-    weights = _taper(columns(code, code.integer(0)), across) * trust
+    weights = tapers.load(0, LANES) * trust
 
     def add_rows(is_at_edge: bool) -> None:
-        with code.loop(code.integer(SIDE) // down) as row:
+        with code.loop(rows) as row:
             first, second = earlier.load(row * LANES, LANES), later.load(row * LANES, LANES)
             squares, share, place = (second - first) * (second - first), first.like(lean), first.like(row)
             error = (_beside(squares, -1) + squares + _beside(squares, 1)) * (strictness * (1 / 3))
@@ -187,7 +144,7 @@ def _vote(
                 has_end = ends_within & _is_within(place + end_y, height)
                 share = (has_start ^ has_end).select(only(has_end, first.like(1.0)), share)
                 error = (has_start & has_end).select(error, first.like(unseen))
-            weight = over(weights * _taper(row.to(F32), down.to(F32)), error + 1.0)
+            weight = over(weights * tapers.load(SIDE + row, 1).pick([0] * LANES), error + 1.0)
             at = ((y + row) & SIDE - 1) * pitch * 2 + x
             ring.store(at, mul_add(weight, blend(first, second, share), ring.load(at, LANES)))
             ring.store(at + pitch, ring.load(at + pitch, LANES) + weight)
@@ -223,6 +180,10 @@ def blend_windows(
     earlier, later = stack_array(_AREA, np.float32), stack_array(_AREA, np.float32)
     sums, squared_gain = stack_array(4, np.float32), np.float32(gain * gain)
     (width, height, across, down), (rows, cols), pitch = layout, guesses.shape[:2], first.stride
+    tapers = stack_array(_BOTH_SIDES, np.float32)  # across, and then down
+    for at in range(_BOTH_SIDES):
+        inward = (at % SIDE + 0.5) * (across if at < SIDE else down)
+        tapers[at] = max(0, inward * (SIDE - inward))
     for row in range(rows):
         y = (START + row * SPACING) // down
         for col in range(cols):
@@ -240,7 +201,7 @@ def blend_windows(
                     continue
                 _vote(
                     ring, pitch, x + LANES, y, earlier, later, start_x, start_y, end_x, end_y,
-                    width, height, across, down,
+                    width, height, SIDE // down, tapers,
                     guess[LEAN], guess[TRUST], squared_gain / guess[TOLERANCE], UNSEEN / guess[TOLERANCE],
                 )  # fmt: skip
         for done in range(y, y + SPACING // down if row < rows - 1 else height):

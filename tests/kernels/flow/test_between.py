@@ -9,7 +9,7 @@ from scipy import ndimage
 from blockmatch.kernels.flow import between, windows
 from blockmatch.search.prepared import PreparedFrame
 from tests.clips import texture
-from tests.kernels.flow.test_flow import inside, plane_of, random_pair, sampled, seeds, sides, views_of
+from tests.kernels.flow.test_flow import plane_of, random_pair, sampled, seeds, sides, views_of
 from tests.motion.test_warping import cubic_warp
 
 phases = st.sampled_from([0.25, 0.5, 0.75])
@@ -30,42 +30,40 @@ def random_flow(shape, seed):
     return np.random.default_rng(seed).normal(0, 2, (2, *shape)).astype(np.float32)
 
 
-@given(st.integers(3, 20), st.integers(3, 20), phases, seeds)
-def test_the_best_match_that_reaches_a_place_takes_it(height, width, phase, seed):
-    def nearest(place, share):
-        return tuple(
-            np.floor(place + share * flow[::-1, *place] + 0.5).astype(int).clip(0, (height - 1, width - 1))
-        )
-
-    pair, flow = random_pair(height, width, seed), random_flow((height, width), seed)
-    views, carried, costs = views_of(*pair, flow), views_of(*pair), around(errors_of(*pair, flow))
+def placed(pair, flow, phase):
+    views = views_of(*pair, flow)
+    guesses = np.zeros((*pair[0][::2, ::2].shape, 2, windows.FIELDS), np.float32)
     between.measure_errors(views, errors := plane_of(views, 0))
-    between.carry_flow(views, phase, errors, carried, plane_of(views, 0), bare := plane_of(views, 0))
-    claims = {}
-    for place in np.ndindex(costs.shape):
-        claims.setdefault(nearest(place, phase), []).append(place)
-    for place in np.ndindex(costs.shape):
-        rivals = claims.get(place, [nearest(place, -phase)])
+    between.place_windows(views, errors, phase, guesses)
+    return guesses[..., : windows.TOLERANCE].transpose(2, 0, 1, 3)
+
+
+@given(sides, sides, phases, st.sampled_from([0.05, 1]), seeds)
+def test_a_window_takes_the_best_match_that_reaches_it(height, width, phase, speed, seed):
+    pair, flow = random_pair(height, width, seed), random_flow((height, width), seed) * speed
+    (moving, still), costs, claims = placed(pair, flow, phase), around(errors_of(*pair, flow)), {}
+    moves, shape = moving[..., :2], moving.shape[:2]
+    for place in np.argwhere(np.indices(costs.shape).sum(0) % 2 == 0):
+        window = ((place + phase * flow[::-1, *place] + 0.75) // 2).clip(0, np.subtract(shape, 1))
+        claims.setdefault(tuple(window), []).append(tuple(place))
+    for window in np.ndindex(shape):
+        place = 2 * np.array(window)
+        behind = (
+            np.floor(place - phase * flow[::-1, *place] + 0.5).astype(int).clip(0, (height - 1, width - 1))
+        )
+        rivals = claims.get(window, [tuple(behind)])
         best = [each for each in rivals if costs[each] <= min(costs[rival] for rival in rivals) + 0.1]
-        found = [inside(views, plane)[place] for plane in (carried.u, carried.v)]
-        assert found in [flow[:, *each].tolist() for each in best]
-    holes = np.reshape([place not in claims for place in np.ndindex(costs.shape)], costs.shape)
-    assert_allclose(inside(views, bare), (around(holes * 1.0) / between.FEW_HOLES - 1).clip(0, 1), atol=1e-5)
+        assert (moves[window] / 4).tolist() in [flow[:, *each].tolist() for each in best]
 
-
-@given(sides, sides, phases, seeds)
-def test_windows_take_every_other_vector_and_thin_out_where_it_is_even(height, width, phase, seed):
-    flow, bare = random_flow((height, width), seed) / 20, np.random.default_rng(seed).random((height, width))
-    views, moves, bare_there = views_of(bare, bare, flow), 4 * np.dstack(flow)[::2, ::2], bare[::2, ::2]
-    guesses = np.zeros((*bare_there.shape, 2, windows.FIELDS), np.float32)
-    windows.place_windows(views, plane_of(views, bare), phase, guesses)
+    is_inner = np.pad(np.ones(shape, bool)[1:-1, 1:-1], 1)[: shape[0], : shape[1]]
+    is_bare = is_inner & np.reshape([window not in claims for window in np.ndindex(shape)], shape)
     gaps = [abs(np.roll(moves, step, axis) - moves).sum(2) for step in (-1, 1) for axis in (0, 1)]
-    is_spare = (np.max(gaps, 0) < windows.SAME_MOVE) & (np.indices(bare_there.shape).sum(0) % 2 == 1)
-    is_spare[[0, -1]] = is_spare[:, [0, -1]] = False
-    trust = (1 + windows.BARE_TRUST * bare_there) * (abs(moves).sum(2) >= windows.NEGLIGIBLE_MOVE)
-    moving = np.dstack([moves, phase + (1 - phase) * bare_there, trust * ~is_spare])
-    still = np.dstack([0 * moves, np.full(trust.shape, phase), ~is_spare])
-    assert_allclose(guesses[..., : windows.TOLERANCE], np.stack([moving, still], 2), atol=1e-5)
+    is_used = ~(is_inner & (np.max(gaps, 0) < between.SAME_MOVE) & (np.indices(shape).sum(0) % 2 == 1))
+    trust = (
+        np.where(is_bare, between.BARE_TRUST, 1) * (abs(moves).sum(2) >= between.NEGLIGIBLE_MOVE) * is_used
+    )
+    assert_allclose(moving[..., 2:], np.dstack([np.where(is_bare, 1, phase), trust]))
+    assert_allclose(still, np.dstack([0 * moves, np.full(shape, phase), is_used]))
 
 
 def window_of(plane, x, y, u, v):

@@ -9,7 +9,7 @@ from scipy import ndimage
 from blockmatch.kernels.flow import boundaries, patches, pyramid, variational
 from blockmatch.kernels.flow.pyramid import MARGIN
 from blockmatch.motion.flow import NO_SEEDS, empty_views
-from blockmatch.search.prepared import read_only_flat
+from blockmatch.search.prepared import PreparedFrame, read_only_flat
 from tests.clips import texture
 from tests.motion.test_warping import cubic_warp
 
@@ -48,12 +48,34 @@ def test_pictures_repeat_their_edges_and_halve(height, width, seed):
     views, half = views_of(picture, picture), empty_views((height + 1) // 2, (width + 1) // 2)
     padded = np.pad(picture, ((MARGIN, MARGIN), (MARGIN, views.shape.pitch - width - MARGIN)), "edge")
     assert_array_equal(views.first, padded.ravel())
-    pyramid.halve_picture(
-        views.first, MARGIN * (views.shape.pitch + 1), views.shape.pitch, 0.0, 1.0, half.shape, half.first
-    )
+    pyramid.halve_picture(views.shape, views.first, half.shape, half.first)
     taps = np.outer([1, 3, 3, 1], [1, 3, 3, 1]) / 64
     expected = ndimage.correlate(picture.astype(float), taps, mode="nearest", origin=-1)[::2, ::2]
     assert_allclose(inside(half, half.first), expected, atol=1e-3)
+
+
+@given(sides, sides, st.sampled_from([8, 16]), seeds)
+def test_a_padded_frame_is_quartered_and_stretched(height, width, depth, seed):
+    picture = np.random.default_rng(seed).integers(0, 2**depth, (height, width), f"u{depth // 8}")
+    quarter, taps = empty_views(-(-height // 4), -(-width // 4)), np.array([1, 2, 4, 5, 5, 4, 2, 1]) / 24
+    pyramid.quarter_picture(
+        PreparedFrame(picture, depth, 16).source(), 7.0, 0.5, quarter.shape, quarter.first
+    )
+    expected = ndimage.correlate(picture / 1, np.outer(taps, taps), mode="nearest", origin=-2)[::4, ::4]
+    assert_allclose(inside(quarter, quarter.first), (expected - 7) / 2, atol=0.02)
+
+
+@given(sides, st.integers(1, 12), st.floats(0, 1), seeds)
+def test_the_common_vector_is_a_median_that_many_blocks_share(rows, cols, share, seed):
+    random = np.random.default_rng(seed)
+    vectors = random.integers(-3, 4, (rows * cols, 2)) / 4 + random.integers(-40, 40, 2)
+    is_known = random.random(rows * cols) < share
+    middle = np.sort(vectors[is_known], axis=0)[is_known.sum() // 2] if is_known.any() else np.zeros(2)
+    alike = 16 * ((vectors[is_known] - middle) ** 2).sum(1) <= (middle**2).sum()
+    found = patches.common_vector(
+        np.float32(np.where(is_known[:, None], vectors, np.nan)).reshape(rows, cols, 2)
+    )
+    assert_array_equal(found, middle * (alike.sum() >= patches.COMMON_SHARE * rows * cols))
 
 
 @given(sides, sides, seeds)
