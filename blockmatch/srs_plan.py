@@ -13,8 +13,6 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-from scipy.special import gammainc, gammaincinv
-
 from blockmatch.checks import check_whole
 from blockmatch.errors import SettingsError
 
@@ -196,7 +194,8 @@ def _rule_b(c: float, budget: float | None, probability: float, dims: int | None
 
 
 def _fewest_dims(fraction_for: Callable[[int], float], c: float, budget: float) -> int:
-    dims = 1 + bisect.bisect_left(range(1, MAX_DIMS + 1), True, key=lambda m: fraction_for(m) <= budget)
+    most = 8 if fraction_for(8) <= budget else MAX_DIMS  # few usually do, and many take long to try
+    dims = 1 + bisect.bisect_left(range(1, most + 1), True, key=lambda m: fraction_for(m) <= budget)
     if dims > MAX_DIMS:
         raise SettingsError(
             f"c = {c:g} with a budget of {budget:g} needs more than {MAX_DIMS} projected dimensions; "
@@ -213,11 +212,35 @@ def _first_true(holds: Callable[[float], bool], low: float, high: float) -> floa
 
 
 def _cdf(dims: int, x: float) -> float:
-    return float(gammainc(dims / 2, x / 2))
+    """F. Importing SciPy's would make every default command a sixth slower to start."""
+    shape, half = dims / 2, x / 2
+    if half > shape + 10 * math.sqrt(shape) + 40:  # the tail is below a float's precision
+        return 1.0
+    return min(1.0, math.exp(_log_cdf(shape, math.log(half))[0])) if half > 0 else 0.0
 
 
 def _quantile(dims: int, p: float) -> float:
-    return 2 * float(gammaincinv(dims / 2, p))
+    """Q, by Newton's method. F is concave on log scales, so steps from below never overshoot."""
+    if not 0 < p < 1:
+        return math.inf if p > 0 else 0.0
+    shape, wanted = dims / 2, math.log(p)
+    log_half = (wanted + math.lgamma(shape + 1)) / shape
+    for _ in range(50):
+        reached, slope = _log_cdf(shape, log_half)
+        log_half += (step := (wanted - reached) / slope)
+        if step < 1e-9:
+            break
+    return 2 * math.exp(log_half)
+
+
+def _log_cdf(shape: float, log_x: float) -> tuple[float, float]:
+    """The log of the regularised lower gamma function, from its power series, and its slope against log x."""
+    x, divisor, term, total = math.exp(log_x), shape, 1.0, 1.0
+    while term > total * 1e-17:
+        divisor += 1
+        term *= x / divisor
+        total += term
+    return shape * log_x - x - math.lgamma(shape + 1) + math.log(total), shape / total
 
 
 def _false_share(dims: int, c: float, threshold: float) -> float:

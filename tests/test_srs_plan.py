@@ -1,11 +1,15 @@
 import math
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import chi2
 
 from blockmatch.errors import SettingsError
 from blockmatch.kernels.pruned.srs_rule import projected_limit
-from blockmatch.srs_plan import PUBLISHED_PROBABILITY, plan_srs
+from blockmatch.srs_plan import PUBLISHED_PROBABILITY, _cdf, _quantile, plan_srs
 
+DIMS = st.integers(1, 12) | st.integers(1, 4096)
 RULE_B = {"probability": PUBLISHED_PROBABILITY}
 
 
@@ -94,3 +98,24 @@ def test_stopping_rule():
     assert projected_limit(-1.0, 64) == math.inf
     assert projected_limit(0.25, 0) < 0
     assert projected_limit(-1.0, 0) < 0
+
+
+@given(DIMS, st.floats(0, 3) | st.floats(0, 200))
+def test_the_cdf_is_scipys(dims, ratio):
+    assert _cdf(dims, ratio * dims) == pytest.approx(chi2.cdf(ratio * dims, dims), rel=1e-10, abs=1e-150)
+
+
+@given(DIMS, st.floats(1e-12, 1 - 1e-6))
+def test_the_quantile_is_scipys(dims, p):
+    assert _quantile(dims, p) == pytest.approx(chi2.ppf(p, dims), rel=1e-7)
+
+
+@pytest.mark.parametrize("dims", [1, 6, 4096])
+def test_the_ends_of_the_distribution(dims):
+    assert (_cdf(dims, 0), _cdf(dims, math.inf), _quantile(dims, 0), _quantile(dims, 1)) == (
+        0,
+        1,
+        0,
+        math.inf,
+    )
+    assert _cdf(dims, _quantile(dims, 1 - 1e-16)) == pytest.approx(1, abs=1e-10)
