@@ -1,5 +1,6 @@
 """The command's entry point: its sub-commands, and what each kind of failure exits with."""
 
+import copy
 import gc
 import os
 import sys
@@ -67,6 +68,11 @@ def main(arguments: list[str]) -> int:
         arguments = [each for argument in arguments for each in expand_wildcards(argument)]
     if arguments[:1] == ["sweep"]:
         arguments = spell_out_switches(arguments)
+    chosen = copy.copy(app)  # Typer builds every command's options, which takes as long as a short job
+    named = [
+        each for each in app.registered_commands if [getattr(each.callback, "__name__", "")] == arguments[:1]
+    ]
+    chosen.registered_commands = named or app.registered_commands
     try:
         if sys.stdout is None:
             raise OutputError("standard output is closed")
@@ -74,7 +80,7 @@ def main(arguments: list[str]) -> int:
             with warnings.catch_warnings(
                 action="ignore", category=DamageWarning
             ):  # each command sums them up
-                return app(arguments, "blockmatch", standalone_mode=False) or 0
+                return chosen(arguments, "blockmatch", standalone_mode=False) or 0
         finally:
             sys.stdout.flush()
     except typer.TyperException as error:
@@ -90,7 +96,8 @@ def main(arguments: list[str]) -> int:
 
 def run() -> None:
     guard_streams()
-    gc.set_threshold(10_000)  # the default spends a fifth of the start-up searching fresh imports for garbage
+    gc.set_threshold(10_000, 50)  # the defaults spend a fifth of the start-up searching imports for garbage
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")  # or its idle threads spin for 2**28 cycles
     status = main(sys.argv[1:])
     gc.freeze()  # spares the interpreter from collecting them on its way out
     if status == INTERRUPTED:
