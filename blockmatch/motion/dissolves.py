@@ -11,6 +11,7 @@ from blockmatch.motion.cuts import is_cut
 LONGEST = 128  # frames
 _SPANS = (*range(2, 16), *range(16, 48, 2), *range(48, LONGEST + 1, 4))
 _BATCH = 3 * LONGEST
+_AT_ONCE = 16  # pictures as floats, so that a full batch takes little more memory than a short clip
 _SIDE = 128  # samples along a kept picture, at least
 _CELL = 8  # samples along a cell, which is large enough to hide some motion
 _LEAST_CHANGE = 0.5  # of the larger variance; unrelated pictures differ by the sum of theirs
@@ -58,8 +59,9 @@ class Dissolves:
 
 def _dissolves(pictures: list[np.ndarray]) -> list[tuple[int, int]]:
     count, (rows, cols) = len(pictures), np.array(pictures[0].shape) // _CELL
-    stack = np.stack(pictures)[:, : rows * _CELL, : cols * _CELL]
-    cells = stack.reshape(count, rows, _CELL, -1).sum(2, np.uint32).reshape(count, -1, _CELL) @ np.ones(_CELL)
+    stack = np.stack([each[: rows * _CELL, : cols * _CELL] for each in pictures])
+    strips = stack.reshape(count, rows, _CELL, cols, _CELL).sum(2, np.uint32)
+    cells = np.einsum("ijkl->ijk", strips).reshape(count, -1).astype(float)
     cells -= cells.mean(axis=1, keepdims=True)
     products = np.einsum("ik,jk", cells, cells)
     coarse = products.diagonal()
@@ -67,8 +69,8 @@ def _dissolves(pictures: list[np.ndarray]) -> list[tuple[int, int]]:
     is_changed = distances > _LEAST_CHANGE * np.maximum(coarse, coarse[:, None])
     if not is_changed.any():
         return []
-    slopes = np.diff(stack[:, ::2].astype(np.float32))
-    fine = np.einsum("ijk,ijk->i", slopes, slopes) + 1e-9
+    slopes = (np.diff(stack[at : at + _AT_ONCE, ::2].astype(np.float32)) for at in range(0, count, _AT_ONCE))
+    fine = np.concatenate([np.einsum("ijk,ijk->i", each, each) for each in slopes]) + 1e-9
     candidates = []
     for span in _SPANS:
         starts = np.flatnonzero(is_changed.diagonal(span))[:, None]
