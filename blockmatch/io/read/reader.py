@@ -76,7 +76,8 @@ class Reader(ABC):
 
     def times(self, index: int) -> tuple[float, float]:
         """Return the time and duration of a frame at a steady rate."""
-        return float(index / self.rate), float(1 / self.rate)
+        frames, seconds = self.rate.as_integer_ratio()  # far quicker than dividing by a Fraction
+        return index * seconds / frames, seconds / frames
 
 
 def cause_of(error: Exception) -> str:

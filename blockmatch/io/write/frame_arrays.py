@@ -20,7 +20,7 @@ def array_of(frame: Frame) -> np.ndarray:
     axes = frame.form.axes.replace("S", "C") if frame.form else "YXC" if pixels.shape[2] > 1 else "YX"
     order = ["YXC".index(axis) for axis in axes if axis != "1"]
     pixels = np.ascontiguousarray(pixels.transpose(order) if "C" in axes else pixels[..., 0])
-    return np.expand_dims(pixels, [at for at, axis in enumerate(axes) if axis == "1"])
+    return pixels[*(None if axis == "1" else slice(None) for axis in axes)]
 
 
 def _samples_of(frame: Frame) -> np.ndarray:
