@@ -59,6 +59,21 @@ def _depth_and_size(data: Path) -> list[Row]:
     return rows
 
 
+def _whole_frame(data: Path) -> list[Row]:
+    """The 4K clip, resized. Its 8K form is an enlargement."""
+    large, rows = load(data, "phone_4k60.mp4")[:2], []
+
+    def resized(scale: float) -> np.ndarray:
+        way = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
+        return np.stack([cv2.resize(frame, None, fx=scale, fy=scale, interpolation=way) for frame in large])
+
+    for name, scale in (("1080p", 0.5), ("4K", 1), ("8K", 2)):
+        more, fewer = cpu_ms(*(estimator(resized(each), radius="full") for each in (scale, scale / 10**0.5)))
+        job = f"default SRS-12, whole frame, {name} against a tenth of its pixels"
+        rows.append(at_most(job, more / fewer, "x the time", 13))
+    return rows
+
+
 def _unfriendly(data: Path) -> list[Row]:
     natural = load(data, "cockatoo_720p.mp4")[:3]
     random, letterboxed = np.random.default_rng(0), natural.copy()
@@ -102,4 +117,4 @@ def _survey(data: Path) -> list[Row]:
 
 
 def run(data: Path) -> list[Row]:
-    return [*_depth_and_size(data), *_unfriendly(data), *_survey(data)]
+    return [*_depth_and_size(data), *_whole_frame(data), *_unfriendly(data), *_survey(data)]

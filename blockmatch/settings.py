@@ -21,6 +21,7 @@ MAX_REFS = 16
 MAX_MIX = 8
 MAX_BLOCK_DIMS = 256
 USUAL_RADIUS = 64  # the least that radius auto gives
+_LARGE_WINDOW, _HUGE_WINDOW, _POINTS_IN_LARGE_WINDOW = 2**20, 2**22, 64
 
 # Deforming replaces the usual refinement, and fits one field into one reference.
 _FOR_DEFORM = {
@@ -212,6 +213,17 @@ class Settings:
         if self.radius == "auto" and self.traits.auto == "usual":
             return min(USUAL_RADIUS, longest)
         return longest if isinstance(self.radius, str) or self.radius > longest else self.radius
+
+    def sized_for(self, height: int, width: int) -> "Settings":
+        """Default SRS made leaner for a window of megapixels, where its time would grow as their square."""
+        side = 2 * self.reach(height, width) + 1
+        if self.radius == "auto" or (pixels := min(side, height) * min(side, width)) <= _LARGE_WINDOW:
+            return self
+        if self.srs_stride == 1 or any(getattr(self, name) is not None for name in METHOD_OPTIONS):
+            return self
+        stride = min(MAX_STRIDE, self.srs_stride * (2 if pixels > _HUGE_WINDOW else 1))
+        budget = _POINTS_IN_LARGE_WINDOW * stride**2 / pixels
+        return resolve_settings(self, stride=stride, **{"budget": budget} if self.method != "srs2" else {})
 
     def srs_plan(self) -> "SrsPlan":
         """The SRS parameters that these settings lead to."""

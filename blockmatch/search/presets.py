@@ -68,6 +68,7 @@ def describe(settings: Settings, radii: tuple[int, int] | None = None) -> str:
 
 def srs_in_effect(settings: Settings, grid: Grid, radii: tuple[int, int]) -> dict[str, Any]:
     """What SRS works out where the settings leave it open. The budget is that of the narrowest window."""
+    settings = settings.sized_for(*grid.frame_shape)
     plan, stride = settings.srs_plan(), settings.srs_stride
     candidates, most = (grid.candidates(radius, stride) for radius in radii)
     # In the windows between, a budget that is a share of the candidates is rounded up from that share.

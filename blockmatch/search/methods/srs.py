@@ -112,6 +112,7 @@ def index_bytes(settings: Settings, pixels: int) -> int:
 
 
 def search(job: Job) -> np.ndarray:
+    job = job.but(settings=job.settings.sized_for(*job.grid.frame_shape), start=job.start)
     settings, plan, is_assisted = job.settings, job.settings.srs_plan(), job.settings.is_assisted
     gaussian = draw_gaussian(settings.seed, plan.dims, settings.block)
     centre, width = sample_range(job)

@@ -204,3 +204,23 @@ def test_each_frame_is_projected_once(monkeypatch):
     monkeypatch.setattr(srs, "project_groups", lambda *args: (projected.extend(args[-1]), original(*args)))
     list(bm.predict(frames, refs=4))
     assert len(projected) == 5  # one group a frame; the last frame is nobody's reference
+
+
+@pytest.mark.parametrize(("shape", "stride"), [((1080, 1920), 4), ((2160, 3840), 8), ((4320, 7680), 8)])
+def test_a_window_of_megapixels_keeps_its_promise_on_a_fixed_budget(shape, stride):
+    def in_effect(**options):
+        chosen = bm.Settings(radius="full", **options)
+        return srs_in_effect(chosen, bm.Grid.of(chosen, shape), (max(shape), max(shape)))
+
+    lean = in_effect()
+    assert (lean["stride"], lean["max_points"] < 70, lean["probability"] >= 0.25) == (stride, True, True)
+    assert in_effect(stride=4)["max_points"] > 300
+
+
+@pytest.mark.parametrize("method", ["srs12", "srs1", "srs2"])
+def test_a_window_of_megapixels_finds_a_patch_from_anywhere(method):
+    reference = texture(2048, 2064)
+    current = reference.copy()
+    current[32:48, 32:48] = reference[1600:1616, 1800:1816]
+    field = bm.estimate(current, reference, method=method, radius="full")
+    assert field.vectors[2, 2].tolist() == [1768, 1568]
