@@ -6,12 +6,12 @@ import gc
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy.ma  # noqa: F401  (numba imports it on its first call, which would count as search time)
 
-from blockmatch.kernels.core.internals import COMPILING, COMPILING_OR_LOADING, listen
+from blockmatch.kernels.core.internals import COMPILING, COMPILING_OR_LOADING, FILLING_CACHE, listen
 
 _THIS_THREAD = ctypes.c_void_p(-2)  # Windows' handle for whichever thread is calling
 _CALIBRATIONS, _CALIBRATION_SECONDS = 8, 0.0005
@@ -46,12 +46,12 @@ class _Overheads(threading.local):
 
     depth, started, spent = 0, 0.0, 0.0
 
-    def start(self) -> None:
+    def start(self, *_: Any) -> None:
         self.depth += 1
         if self.depth == 1:
             self.started = _thread_time()
 
-    def end(self) -> None:
+    def end(self, *_: Any) -> None:
         self.depth -= 1
         if self.depth == 0:
             self.spent += _thread_time() - self.started
@@ -77,8 +77,17 @@ def work_clock() -> float:
 @contextlib.contextmanager
 def watch_compilation(started: Callable[[], None], ended: Callable[[], None]) -> Iterator[None]:
     """Call these around the compiling of each function. A kernel's helpers are nested within it."""
-    stop = listen(COMPILING, started, ended)
-    try:
+    with contextlib.ExitStack() as stack:
+        stack.callback(listen(COMPILING, lambda _: started(), lambda _: ended()))
         yield
-    finally:
-        stop()
+
+
+@contextlib.contextmanager
+def watch_cache(missed: Callable[[str, Sequence[Any]], None], found: Callable[[str], None]) -> Iterator[None]:
+    """Call `missed` with the name and argument types of a kernel that is not cached, and `found` once it is.
+
+    If the kernel has appeared by the time `missed` returns, it is loaded instead of compiled.
+    """
+    with contextlib.ExitStack() as stack:
+        stack.callback(listen(FILLING_CACHE, lambda kernel: missed(*kernel), lambda kernel: found(kernel[0])))
+        yield

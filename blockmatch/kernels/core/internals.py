@@ -9,29 +9,32 @@ that happens once, to the whole kernel.
 """
 
 import contextlib
+import functools
 import gc
 import hashlib
 import pickle
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import CodeType, SimpleNamespace
-from typing import Any, ClassVar
+from typing import Any
 
 import llvmlite.binding as llvm
 import numba
+from llvmlite import ir
 from numba import types
-from numba.core import caching, cgutils, codegen, compiler, event
+from numba.core import caching, cgutils, codegen, compiler, event, targetconfig
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
-from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr, infer_global
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
-from numba.extending import lower_builtin, models, register_model
+from numba.extending import lower_builtin, lower_getattr, models, register_model
 
 __all__ = ["cgutils", "leading_zeros", "trailing_zeros"]  # passed on as they are
 
 ALLOCATES_NOTHING: dict[str, Any] = {"_nrt": False}  # the option that turns reference counting off
 COMPILING, COMPILING_OR_LOADING = "numba:compile", "numba:compiler_lock"
+FILLING_CACHE = "blockmatch:cache"  # from missing a kernel to having it; gives its name and signature
 
 _SEAL_BYTES = 32
 # These serve arrays made on the heap, closures, objects, `literally` and `inline="always"`.
@@ -73,6 +76,13 @@ class _VariantFiles(caching.IndexDataCacheFile):
     def load(self, key: Any) -> Any:
         """None has the kernel compiled, and saved anew."""
         file = self._file(key)
+        if (data := self._read(file)) is None:
+            event.start_event(FILLING_CACHE, (file.name, key[0]))
+            if (data := self._read(file)) is not None:  # a listener has waited for another process
+                event.end_event(FILLING_CACHE, (file.name, key[0]))
+        return data
+
+    def _read(self, file: Path) -> Any:
         try:
             sealed = file.read_bytes()
         except OSError:
@@ -88,6 +98,7 @@ class _VariantFiles(caching.IndexDataCacheFile):
             for other in self._folder.glob(f"{self._name}.*.nbc"):
                 if self._stamp not in other.name:
                     other.unlink()
+        event.end_event(FILLING_CACHE, (file.name, key[0]))
 
 
 class _QuickCache(caching.FunctionCache):
@@ -127,31 +138,77 @@ def _tuple_model(manager: Any, kind: Any) -> Any:
     return (_WholeTuple if is_ours else models.TupleModel)(manager, kind)
 
 
-class _RememberedTyping:
-    """A typing context that resolves each call and attribute once, and not on every turn of inference."""
+def define_builtin(typer: Callable[[Any], Any], emit: Callable[..., Any]) -> Callable[..., Any]:
+    """A function for kernels that takes any arguments, and is replaced by the instructions that `emit` adds.
 
-    _known: ClassVar[dict[Any, Any]] = {}
+    `typer` gives the signature for the arguments' types, or None to have them offered as literals.
+    """
 
-    def __init__(self, context: Any, flags: Any) -> None:
-        self._context, self._inherited = context, (flags.nrt, repr(flags.fastmath))
+    def stub(*arguments: Any) -> Any:
+        raise TypeError("vector code can only be called from a kernel")
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._context, name)
+    class Typing(AbstractTemplate):
+        key = stub
 
-    def resolve_getattr(self, owner: Any, name: str) -> Any:
-        if (owner, name) not in self._known:
-            self._known[owner, name] = self._context.resolve_getattr(owner, name)
-        return self._known[owner, name]
+        def generic(self, arguments: Any, keywords: Any) -> Any:
+            return typer(arguments)
 
-    def resolve_function_type(self, function: Any, arguments: Any, keywords: Any) -> Any:
-        key = function, tuple(arguments), tuple(dict(keywords).items()), self._inherited
-        chosen = getattr(function, "_impl_keys", {})  # by argument types alone, so other flags overwrite it
-        if key not in self._known:
-            call = self._context.resolve_function_type(function, arguments, keywords)
-            self._known[key] = call, {call.args: chosen[call.args]} if call and call.args in chosen else {}
-        call, choice = self._known[key]
-        chosen.update(choice)
-        return call
+    infer_global(stub, types.Function(Typing))
+    lower_builtin(stub, types.VarArg(types.Any))(emit)
+    return stub
+
+
+def define_attribute(owner: type, name: str, emit: Callable[..., Any]) -> None:
+    """An int64 attribute, which `emit` replaces as it would a builtin of one argument."""
+
+    def read(context: Any, builder: Any, kind: Any, raw: Any) -> Any:
+        return emit(context, builder, types.int64(kind), [raw])
+
+    members = {"key": owner, f"resolve_{name}": lambda *_: types.int64}
+    infer_getattr(type("Typing", (AttributeTemplate,), members))
+    lower_getattr(owner, name)(read)
+
+
+def _extreme(name: str) -> Callable[..., Any]:
+    """`min` or `max` of integers, in place. numba would compile a function for each mix of types."""
+
+    def emit(context: Any, builder: Any, call: Any, arguments: Any) -> Any:
+        kind = arguments[0].type
+        operation = f"llvm.{'s' if call.return_type.signed else 'u'}{name}"
+        choose = builder.module.declare_intrinsic(operation, [kind], ir.FunctionType(kind, [kind, kind]))
+        return functools.reduce(lambda *both: builder.call(choose, both), arguments)
+
+    return define_builtin(lambda _: None, emit)
+
+
+_EXTREMES = {min: _extreme("min"), max: _extreme("max")}
+_typed_attribute = functools.cache(cpu_target.typing_context.resolve_getattr)
+_type_call_afresh = types.BaseFunction.get_call_type
+
+
+@functools.cache
+def _typed_call(function: Any, context: Any, arguments: Any, keywords: Any, inherited: Any) -> Any:
+    """A call's signature, and what implements it."""
+    if function.typing_key in _EXTREMES and len(arguments) > 1:
+        kind = context.unify_types(*map(types.unliteral, arguments))
+        if isinstance(kind, types.Integer):
+            return kind(*[kind] * len(arguments)), _EXTREMES[function.typing_key]
+    # numba compiles a callee again for each set of flags among its callers, so show only those it inherits.
+    flags = compiler.Flags()
+    flags.nrt, fastmath, flags.error_model = inherited
+    flags.fastmath, flags.forceinline = set(fastmath), True
+    with targetconfig.ConfigStack().enter(flags):
+        call = _type_call_afresh(function, context, arguments, dict(keywords))
+    return call, function.get_impl_key(call)
+
+
+def _type_call_once(function: Any, context: Any, arguments: Any, keywords: Any) -> Any:
+    """numba would resolve each call on every turn of inference, and again to emit it."""
+    flags = targetconfig.ConfigStack().top()
+    inherited = flags.nrt, frozenset(flags.fastmath.flags), flags.error_model
+    call, choice = _typed_call(function, context, tuple(arguments), tuple(dict(keywords).items()), inherited)
+    function._impl_keys[call.args] = choice  # by argument types alone, so other flags overwrite it
+    return call
 
 
 class _Library(codegen.JITCodeLibrary):
@@ -180,6 +237,10 @@ class _Library(codegen.JITCodeLibrary):
             passes, builder = self._codegen._module_pass_manager()
             for function in own:  # or the wrapper would hold a second copy of the kernel
                 function.add_function_attribute("noinline")
+            # Kernels for other block sizes have other code under these names.
+            for function in self.get_defined_functions():
+                if "Variant" in function.name and function.linkage != llvm.Linkage.external:
+                    function.linkage = llvm.Linkage.internal
             wrappers[0].add_function_attribute("optnone")
         passes.run(self._final_module, builder)
 
@@ -194,12 +255,16 @@ class QuickCompiler(compiler.Compiler):
     """The `pipeline_class` of kernels and helpers."""
 
     def compile_extra(self, function: Any) -> Any:
-        state, generator = self.state, self.state.targetctx.codegen()
-        state.typingctx = _RememberedTyping(state.typingctx, state.flags)
+        generator, typing = self.state.targetctx.codegen(), self.state.typingctx
         with contextlib.ExitStack() as stack:
             # This covers what the function calls of numba's own. The compiler's lock keeps all else out.
-            stack.callback(setattr, generator, "_library_class", generator._library_class)
-            generator._library_class = _Library
+            for owner, name, quicker in [
+                (generator, "_library_class", _Library),
+                (types.BaseFunction, "get_call_type", _type_call_once),
+                (typing, "resolve_getattr", _typed_attribute),
+            ]:
+                stack.callback(setattr, owner, name, getattr(owner, name))
+                setattr(owner, name, quicker)
             if gc.isenabled():  # the compiler makes millions of objects, and keeps most
                 stack.callback(gc.enable)
                 gc.disable()
@@ -207,24 +272,33 @@ class QuickCompiler(compiler.Compiler):
 
     def define_pipelines(self) -> list[Any]:
         (pipeline,) = super().define_pipelines()
+        pipeline._ENFORCING = False  # it would analyse the function anew after most passes
         has_closures = any(isinstance(each, CodeType) for each in self.state.func_id.code.co_consts)
         if not (self.state.flags.nrt or has_closures):
             pipeline.passes = [each for each in pipeline.passes if each[0].name() not in _RARE_PASSES]
         return [pipeline]
 
 
-def listen(activity: str, started: Callable[[], None], ended: Callable[[], None]) -> Callable[[], None]:
-    """Have the thread that starts or ends `COMPILING` or `COMPILING_OR_LOADING` say so.
+@contextlib.contextmanager
+def completing_callees(context: Any) -> Iterator[tuple[Any, list[str]]]:
+    """Gives a module, and the names in the functions called so far, which it may define."""
+    caller, library = context.active_code_library, context.codegen().create_library("completion")
+    module = library.create_ir_module("completion")
+    called = [callee._final_module for callee in caller._linking_libraries]
+    yield module, [function.name for each in called for function in each.functions]
+    library.add_ir_module(module)
+    caller.add_linking_library(library)
 
-    Returns the function that stops this.
-    """
+
+def listen(activity: str, started: Callable[[Any], None], ended: Callable[[Any], None]) -> Callable[[], None]:
+    """Have the thread that starts or ends an activity say so. Returns the function that stops this."""
 
     class Listener(event.Listener):
-        def on_start(self, _: Any) -> None:
-            started()
+        def on_start(self, happening: Any) -> None:
+            started(happening.data)
 
-        def on_end(self, _: Any) -> None:
-            ended()
+        def on_end(self, happening: Any) -> None:
+            ended(happening.data)
 
     event.register(activity, listener := Listener())
     return lambda: event.unregister(activity, listener)
@@ -244,23 +318,3 @@ def has_feature(architecture: str, feature: str) -> bool:
     passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2))
     passes.getModulePassManager().run(module, passes)
     return [function.name for function in module.functions] == ["ordinary"]
-
-
-def define_builtin(typer: Callable[[Any], Any], emit: Callable[..., Any]) -> Callable[..., Any]:
-    """A function for kernels that takes any arguments, and is replaced by the instructions that `emit` adds.
-
-    `typer` gives the signature for the arguments' types, or None to have them offered as literals.
-    """
-
-    def stub(*arguments: Any) -> Any:
-        raise TypeError("vector code can only be called from a kernel")
-
-    class Typing(AbstractTemplate):
-        key = stub
-
-        def generic(self, arguments: Any, keywords: Any) -> Any:
-            return typer(arguments)
-
-    infer_global(stub, types.Function(Typing))
-    lower_builtin(stub, types.VarArg(types.Any))(emit)
-    return stub

@@ -15,6 +15,7 @@ from llvmlite import ir
 from numba import types
 
 from blockmatch.kernels.core.internals import cgutils, define_builtin
+from blockmatch.kernels.core.variant import once_sized
 
 I8, I16, I32, I64, F32 = ir.IntType(8), ir.IntType(16), ir.IntType(32), ir.IntType(64), ir.FloatType()
 
@@ -245,7 +246,7 @@ def vector_code(function: Callable[..., Value | None]) -> Callable[..., Any]:
         result = function(code, *map(convert, call.args, raw_arguments))
         return I64(0) if result is None else result.to(I64).raw
 
-    return define_builtin(lambda arguments: types.int64(*map(types.unliteral, arguments)), emit)
+    return define_builtin(lambda arguments: types.int64(*map(types.unliteral, arguments)), once_sized(emit))
 
 
 def _type_stack_array(arguments: Any) -> Any:
