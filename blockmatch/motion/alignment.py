@@ -27,10 +27,12 @@ _USUAL_NOISE, _USUAL_SHARE = 8, 0.1  # of a band's noise and energy: tiles above
 _MOST_OF_THE_FRAME, _ALL_DETAIL = 0.55, 0.97
 _STILL_ODDS = 1.15  # many cameras stand still
 _CHANGED_MATCH = 0.7  # of a lone thing that changes its shape
-_TIE = 1.3  # the ratio of two mismatches that are too alike to choose between
+_TIE = 1.7  # the ratio of two mismatches that are too alike to choose between
 _BLURRED = 2  # the ratio of two frames' squared slopes
 _TILE_REACH = 11  # pixels: the radius that tiles give to a mere point
-_MOST_PEAKS, _RIVAL_PEAK = 4, 0.6
+_MOST_PEAKS = 4
+_RIVAL_PEAK, _ECHO = 0.6, 0.2  # of the highest peak: another worth trying, and a pattern's own repeat
+_EVEN = 0.8  # a band's evenness where a pattern fills the frame
 _SURE_TURN = 4.0  # standard errors
 _SLIGHT_TURN = 0.03  # up to which a tile may be taken to move without turning
 _COMPACT = 0.12  # of the frame's diagonal: the radius of detail too small to show a turn
@@ -154,6 +156,21 @@ class Pair:
         centres = (points + self.current.centre) / band.scale
         return align.compare_tiles(band.padded, other.padded, centres, vectors / band.scale)
 
+    def fit_without(self, move: Move) -> Fit | None:
+        """The best fit to what is left once the strong detail that `move` matches is hidden."""
+        band, matched = self.bands[self.finest][0], np.zeros(self.current.luma.shape, bool)
+        points = band.tile_centres * band.scale - self.current.centre
+        tiles = self.compare(self.finest, points, vectors := move.at(points))
+        is_matched = (tiles[:, align.CORRELATION] > 0.7) & (tiles[:, align.ENERGY] > band.energy / 2)
+        reach = align.SIDE * band.scale
+        for place in (
+            np.concatenate([points[is_matched], (points + vectors)[is_matched]]) + self.current.centre
+        ):
+            x, y = round(place.real), round(place.imag)
+            matched[max(y - reach, 0) : y + reach, max(x - reach, 0) : x + reach] = True
+        first, second = self.current.within(~matched), self.reference.within(~matched)
+        return None if first.is_only_noise else Pair(first, second).best_fit()
+
     def fits(self, guesses: Callable[[], Sequence[Move]] = tuple) -> list[Fit]:
         """The moves under which the frames match better than by chance.
 
@@ -186,6 +203,7 @@ class Pair:
             return None
         best = max(fits, key=lambda fit: fit.score)
         if abs(best.move.shift) > 0.1 and best.matches[0].is_good:
+            fits += self._a_period_away(best)
             # A pattern that repeats suits the smallest move best, unless what does not repeat says otherwise.
             repeats = [fit for fit in fits if fit is best or self._repeats(fit, best)]
             best, *others = sorted(repeats, key=lambda fit: fit.mismatch)
@@ -201,6 +219,21 @@ class Pair:
         )
         return best if is_exact else None
 
+    def _a_period_away(self, fit: Fit) -> list[Fit]:
+        """Correlation may show a pattern that repeats as one peak, or as false ones."""
+        slopes = [band.slope / band.slope_noise for band, _ in self.bands[: self.coarsest + 1]]
+        band = self.bands[level := slopes.index(max(slopes))][0]
+        if band.evenness < _EVEN:
+            return []
+        found, middle = [fit], band.middle()
+        guesses = [fit.move.shift + period for _, period in _peaks(middle, middle, _ECHO)[1:]]
+        if guesses:  # whatever does not repeat is plainest in the coarser bands
+            guesses += [shift for pair in self.bands[level + 1 :] for _, shift in _peaks(*pair)[:1]]
+        for shift in guesses:
+            if other := self._refined(Move(shift, fit.move.turn), level, found):
+                found.append(other)
+        return found[1:]
+
     def _is_near(self, move: Move, other: Move, level: int) -> bool:
         gap = abs(move.shift - other.shift) + abs(move.turn - other.turn) * abs(self.current.centre) / 2
         return gap < 0.5 * self.bands[0][0].scale * 2**level
@@ -210,7 +243,13 @@ class Pair:
         if not fit.matches[0].is_good or self._is_near(fit.move, other.move, self.finest + 2):
             return False
         steps = (other.move.shift + share * (fit.move.shift - other.move.shift) for share in (0.5, 0.3))
-        return any(self._match_of(self.finest, Move(shift, other.move.turn)).share < 0.6 for shift in steps)
+        between = min(
+            self._match_of(self.finest, Move(shift, other.move.turn)).correlation for shift in steps
+        )
+        return (
+            1.005 - between > 4 * (1.005 - fit.matches[0].correlation)
+            or between < 0.6 * fit.matches[0].correlation
+        )
 
     def _match_of(self, level: int, move: Move) -> Match:
         band = self.bands[level][0]
@@ -303,14 +342,13 @@ class Pair:
         )
 
 
-def _peaks(band: Band, other: Band) -> list[tuple[float, complex]]:
+def _peaks(band: Band, other: Band, rival: float = _RIVAL_PEAK) -> list[tuple[float, complex]]:
     """The heights and shifts of the best correlations, highest first."""
     cross = other.spectrum * band.spectrum.conj()
     # Half-way to phase correlation: a pattern that repeats cannot drown the rest, and noise gains little.
     surface = np.fft.irfft2(cross / np.sqrt(np.abs(cross) + 1e-12), band.transform_shape)
     return [
-        (height, shift * other.scale)
-        for height, shift in align.highest_peaks(surface, _MOST_PEAKS, _RIVAL_PEAK)
+        (height, shift * other.scale) for height, shift in align.highest_peaks(surface, _MOST_PEAKS, rival)
     ]
 
 

@@ -11,12 +11,14 @@ from blockmatch.kernels.picture.bands import (
     MARGIN,
     band_energies,
     band_of,
-    remove_stripes,
+    evenness,
     smoothed,
     turned_band,
     white_noise,
     without_spikes,
+    without_stripes,
 )
+from blockmatch.motion.lighting import unlit
 from blockmatch.search.prepared import read_only
 
 _FEWEST_PIXELS = 2000  # in a band that is halved again
@@ -24,11 +26,10 @@ _SMALLEST_SIDE = 8
 # The mean squares of a band and of its slope, for white noise of variance 1, times the scale squared.
 _FINEST_NOISE, _COARSER_NOISE = (0.066, 0.044), (0.052, 0.030)
 ROUNDING_NOISE = 1 / 12
-_LEVEL = 0.25
+_MIDDLE = 80
 _FEW_TILES = 40
 _LEAST_SIGNAL, _PLAIN_SIGNAL = 0.3, 25
 _SPIKE = 8  # deviations of the noise
-_LIGHTING_DEGREE, _MOSTLY_LIGHTING = 6, 0.95
 
 
 @dataclass(eq=False)
@@ -62,6 +63,15 @@ class Band:
             self._spectrum = np.fft.rfft2(plane, self.transform_shape)
         return self._spectrum
 
+    @property
+    def evenness(self) -> float:
+        """1 if all of it has the same energy, and near 0 if a few places have it all."""
+        return evenness(self.padded)
+
+    def middle(self) -> "Band":
+        top, left = (max(side - _MIDDLE, 0) // 2 for side in self.samples.shape)
+        return replace(self, padded=self.padded[top:, left:][: _MIDDLE + 2 * MARGIN, : _MIDDLE + 2 * MARGIN])
+
     def turned(self, gain: complex, centre: complex) -> "Band":
         """With what lay at `gain * p` from the frame's `centre` now at p."""
         return replace(
@@ -85,7 +95,7 @@ class Detail:
     ) -> None:
         self.luma, self.mask, self.centre = luma, mask, centre_of(luma.shape)
         self.bands: list[Band] = []  # finest first; none if there is next to nothing to see
-        self.had_spikes = False
+        self.had_spikes = self.was_lit = False
         counted = luma.size if mask is None else np.count_nonzero(mask)
         if min(luma.shape) < _SMALLEST_SIDE or counted < _SMALLEST_SIDE**2:
             return
@@ -98,18 +108,15 @@ class Detail:
         self.samples, self.variance = plane, variance
         while plane.size > most_pixels and min(plane.shape) >= 2 * SIDE:
             plane, scale = smoothed(plane, 2), 2 * scale
-        remove_stripes(plane := plane.astype(np.float32))
         blurs = _blurs(plane)
-        if (lighting := _lighting(blurs[2], plane.shape)) is not None:
-            blurs = _blurs(plane - lighting)
-        for fine, coarse in zip(blurs, blurs[2:], strict=False):
-            padded = band_of(fine, coarse)
-            if mask is not None:
-                padded[MARGIN:-MARGIN, MARGIN:-MARGIN][~mask[::scale, ::scale]] = np.nan
-            noise, slope_noise = _FINEST_NOISE if scale == 1 else _COARSER_NOISE
-            (energy, slope), share = band_energies(padded), variance / scale**2
-            self.bands.append(Band(padded, scale, energy, noise * share, slope, slope_noise * share))
-            scale *= 2
+        flat = unlit(plane, blurs[2])
+        if (level := without_stripes(plane if flat is None else flat)) is not None:
+            blurs = _blurs(level)
+            flat = unlit(level, blurs[2]) if flat is None else level
+        if flat is not None:
+            blurs, self.was_lit = _blurs(flat), True
+        bands = [band_of(fine, coarse) for fine, coarse in zip(blurs, blurs[2:], strict=False)]
+        self.bands = [_band(padded, scale << level, mask, variance) for level, padded in enumerate(bands)]
 
     @property
     def is_only_noise(self) -> bool:
@@ -117,10 +124,26 @@ class Detail:
         shares = ((1 - band.noise / (band.energy + 1e-9), band.samples.size) for band in self.bands)
         return not any(share > _LEAST_SIGNAL and share * size**0.5 > _PLAIN_SIGNAL for share, size in shares)
 
+    def within(self, mask: np.ndarray) -> "Detail":
+        """Sharp detail outside `mask` may have passed for noise, which is at most what is left inside."""
+        part, finest = copy.copy(self), self.bands[0]
+        left = _band(finest.padded.copy(), finest.scale, mask, self.variance).energy
+        variance = self.variance * min(left / finest.noise + 1e-3, 1)
+        part.bands = [_band(band.padded.copy(), band.scale, mask, variance) for band in self.bands]
+        return part
+
     def turned(self, gain: complex) -> "Detail":
         turned = copy.copy(self)
         turned.bands = [band.turned(gain, self.centre) for band in self.bands]
         return turned
+
+
+def _band(padded: np.ndarray, scale: int, mask: np.ndarray | None, variance: float) -> Band:
+    if mask is not None:
+        padded[MARGIN:-MARGIN, MARGIN:-MARGIN][~mask[::scale, ::scale]] = np.nan
+    noise, slope_noise = _FINEST_NOISE if scale == 1 else _COARSER_NOISE
+    (energy, slope), share = band_energies(padded), variance / scale**2
+    return Band(padded, scale, energy, noise * share, slope, slope_noise * share)
 
 
 def _blurs(plane: np.ndarray) -> list[np.ndarray]:
@@ -129,28 +152,6 @@ def _blurs(plane: np.ndarray) -> list[np.ndarray]:
     while len(blurs) < 3 or (blurs[-3].size > _FEWEST_PIXELS and min(blurs[-3].shape) >= 24):
         blurs.append(smoothed(blurs[-1][::2, ::2].copy(), 1))
     return blurs
-
-
-def _lighting(quarter: np.ndarray, shape: tuple[int, ...]) -> np.ndarray | None:
-    """A polynomial over the frame, if that is most of what its blur at a quarter of the size shows."""
-    (down, fit_down), (across, fit_across) = map(_polynomials, shape)
-    inner = quarter[1:-1, 1:-1]
-    if min(inner.shape) < 2 * _LIGHTING_DEGREE:
-        return None
-    inner = inner - inner.mean()
-    terms, variance = fit_down @ inner @ fit_across.T, np.square(inner).mean()
-    if np.square(terms).sum() <= _MOSTLY_LIGHTING * inner.size * variance:
-        return None
-    is_ground_level = np.median(np.abs(inner - np.median(inner))) < _LEVEL * variance**0.5
-    return None if is_ground_level else down @ terms @ across.T  # a hump on level ground is the specimen
-
-
-@functools.lru_cache(64)
-def _polynomials(side: int) -> tuple[np.ndarray, np.ndarray]:
-    """Polynomials at each pixel, and at the inner ones of every fourth, where they are orthonormal."""
-    powers = np.vander(np.linspace(-1, 1, side), _LIGHTING_DEGREE + 1)
-    basis, mixture = np.linalg.qr(powers[::4][1:-1])
-    return (powers @ np.linalg.pinv(mixture)).astype(np.float32), basis.T.astype(np.float32)
 
 
 def centre_of(shape: tuple[int, ...]) -> complex:

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import interpolate, ndimage
 
 from blockmatch.kernels.flow import align
-from blockmatch.kernels.picture import bands, placing, thumbnail
+from blockmatch.kernels.picture import bands, placing, rings, thumbnail
 from tests.clips import texture
 from tests.scenes import view
 
@@ -136,9 +136,11 @@ def test_only_stripes_are_levelled(axis):
     picture = texture(120, 160).astype(np.float32)
     if axis is not None:
         picture += np.expand_dims(np.random.default_rng(0).normal(0, 30, picture.shape[1 - axis]), axis)
-    expected = picture - (0 if axis is None else picture.mean(axis, keepdims=True))
-    bands.remove_stripes(picture)
-    assert_allclose(picture, expected, atol=0.1)
+    level = bands.without_stripes(picture)
+    if axis is None:
+        assert level is None
+    else:
+        assert_allclose(level, picture - picture.mean(axis, keepdims=True), atol=0.1)
 
 
 def random_frame(height, width, seed):
@@ -207,3 +209,37 @@ def test_a_turned_band(angle, zoom, seed):
     found = bands.turned_band(first, gain, centre)
     assert (np.isnan(found) != np.isnan(expected)).mean() < 0.03  # a place may be whole, to within rounding
     assert np.nanmax(np.abs(found - expected)) < 1e-3
+
+
+@given(st.integers(4, 44), st.integers(4, 128), seeds)
+def test_evenness(height, width, seed):
+    picture = random_frame(height, width, seed) * np.linspace(0, 1, width) ** 3
+    parts = picture[: height // 4 * 4, : width // 4 * 4].reshape(4, height // 4, 4, -1)
+    energies = np.square(parts).mean(axis=(1, 3))
+    assert bands.evenness(band(picture)) == pytest.approx(
+        energies.mean() ** 2 / (energies**2).mean(), rel=1e-3
+    )
+
+
+@given(st.integers(1, 30), st.integers(1, 30), st.integers(1, 3), seeds)
+def test_rings(height, width, step, seed):
+    rng, (ys, xs) = np.random.default_rng(seed), np.indices((height, width))
+    oval, (profile, slopes) = rng.uniform([-5, -5, -0.5, -0.5], [30, 30, 0.5, 0.5]), rng.normal(0, 9, (2, 90))
+    plane = rng.normal(0, 9, (height, width)).astype(np.float32)
+
+    def distances(x, y, a, b):
+        return np.sqrt((1 + a) * (xs - x) ** 2 + 2 * b * (xs - x) * (ys - y) + (1 - a) * (ys - y) ** 2)
+
+    light = np.interp(distances(*oval), range(90), profile)
+    assert_allclose(rings.ring_light(height, width, oval, profile), light, atol=1e-4)
+    slope, error = slopes[distances(*oval).astype(int)], plane - light
+    changes = [
+        slope * (distances(*oval + each) - distances(*oval - each)) / 2e-5 for each in 1e-5 * np.eye(4)
+    ]
+    terms = np.array([1 + 0 * error, abs(error), error, *changes])[:, ::step, ::step].reshape(7, -1)
+    weights = 1 / (1 + error**2 / (16 + slope**2 / 4))[::step, ::step].ravel()
+    shares = (1 - abs(distances(*oval)[::step, ::step].ravel() - np.arange(90)[:, None])).clip(0)
+    sums, products = rings.ring_sums(plane, step, oval, profile, slopes, 4.0, True)
+    assert_allclose(sums, shares * weights @ terms.T, rtol=1e-3, atol=1e-2)
+    assert_allclose(products, terms[3:] * weights @ terms[2:].T, rtol=1e-3, atol=1e-1)
+    assert_allclose(rings.ring_sums(plane, step, oval, profile, slopes, 4.0, False)[0][:, :3], sums[:, :3])

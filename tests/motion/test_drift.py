@@ -54,6 +54,48 @@ def test_faint_cells_drift_under_what_stays_put(name):
     assert error_of(photons([SPOILERS[name](cells(shift)) for shift in (0j, SHIFT)])) < 0.35
 
 
+OVAL = np.hypot((XS - 140) / 128, (YS - 120) / 105)
+LIGHTS = {
+    "steep": np.exp(-2.5 * OVAL**2),
+    "cone": 1 - 0.5 * OVAL,
+    "sharp rim": 0.05 + 0.95 / (1 + np.exp((OVAL - 0.9) * 100)),
+    "square": np.cos((XS - 128) / 110) * np.cos((YS - 128) / 110),
+}
+
+
+@pytest.mark.parametrize("name", LIGHTS)
+@pytest.mark.parametrize("dims_the_cells", [False, True])
+def test_very_faint_cells_under_any_vignetting(name, dims_the_cells):
+    light, spots = LIGHTS[name], np.array([cells(shift, 120, 5) for shift in (0j, SHIFT)])
+    assert error_of(noisy(15 + 200 * light + 7 * spots * (light if dims_the_cells else 1), 0.7)) < 0.35
+
+
+@pytest.mark.parametrize("contrast", [150, -60])
+@pytest.mark.parametrize("lobes", [0, 0.12])
+@pytest.mark.parametrize("radius", [10, 36])
+def test_a_lone_cell_is_followed_by_its_middle(contrast, lobes, radius):
+    def cell(centre, stretch, phase):
+        places = (XS - centre.real) / stretch + 1j * (YS - centre.imag) * stretch
+        outline = radius * stretch * (1 + lobes * np.cos(4 * np.angle(places) + phase))
+        return 80 + XS / 20 + contrast * np.exp(-(np.abs(places / outline) ** (6 if lobes else 2)))
+
+    frames = noisy(np.array([cell(110 + 130j, 0.9, 0), cell(110 + 130j + SHIFT, 1.15, 2)]), 2)
+    assert error_of(frames, fixed_frame=0) < 0.25
+
+
+@pytest.mark.parametrize("ground", [data.brick(), data.moon()], ids=["edges", "faint"])
+def test_a_textured_subject_does_not_outweigh_its_ground(ground):
+    frames = np.array([view(ground), view(ground, SHIFT)])
+    frames[0, 60:200, 60:200] = frames[1, 67:207, 52:192] = data.gravel()[:140, :140]
+    assert error_of(noisy(frames, 1)) < 0.2
+
+
+@pytest.mark.parametrize("period", [8.3, 11, 17, 26, 37])
+def test_a_perfect_grid_is_unknown_at_any_period(period):
+    places = [(XS + 1j * YS - at) * np.exp(0.4j) * 2 * np.pi / period for at in (0, 13.4 + 6j)]
+    assert not camera_of(noisy(110 + 60 * np.sin(np.real(places)) * np.sin(np.imag(places)), 2)).is_known
+
+
 def test_rolling_stripes():
     frames = [80 + 50 * cells(shift) + 12 * np.sin(YS / 4 + phase) for shift, phase in ((0j, 0), (SHIFT, 2))]
     assert error_of(noisy(np.array(frames), 1)) < 0.1

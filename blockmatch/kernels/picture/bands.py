@@ -101,6 +101,23 @@ def band_energies(band: np.ndarray) -> tuple[float, float]:
 
 
 @kernel
+def evenness(band: np.ndarray) -> float:
+    """Of the energies of a band's 4x4 parts: their squared mean over their mean square."""
+    height, width = (band.shape[0] - 2 * MARGIN) // 4, (band.shape[1] - 2 * MARGIN) // 4
+    parts = total = squares = 0.0
+    for part in range(16):
+        count = energy = 0.0
+        for y in range(0, height, height // 12 | 1):
+            line = band[MARGIN + part // 4 * height + y, MARGIN + part % 4 * width :]
+            for x in range(min(width, 32)):
+                if not np.isnan(line[x]):
+                    count, energy = count + 1, energy + line[x] ** 2
+        if count:
+            parts, total, squares = parts + 1, total + energy / count, squares + (energy / count) ** 2
+    return total**2 / (parts * squares + 1e-20)
+
+
+@kernel
 def white_noise(plane: np.ndarray, other: np.ndarray) -> float:
     """The variance of the white noise that would give the finest detail that two frames share.
 
@@ -177,21 +194,27 @@ def _is_striped(profiles: np.ndarray) -> bool:
 
 
 @kernel
-def remove_stripes(plane: np.ndarray) -> None:
-    """Level the rows, or the columns, if flicker or a sensor has given each an offset of its own."""
+def without_stripes(plane: np.ndarray) -> np.ndarray | None:
+    """A level copy, if flicker or a sensor has given each row, or each column, an offset of its own."""
     height, width = plane.shape
     rows, cols, quarter = np.zeros((4, height), np.float32), np.zeros((4, width), np.float32), width // 4
     for y in range(height):
         line, totals = plane[y], cols[4 * y // height]
         for x in range(width):
-            totals[x] += line[x] * np.float32(1 / height)
+            totals[x] += np.float32(line[x]) * np.float32(1 / height)
         for number in range(4):
             part, total = line[number * quarter :], 0
             for x in range(quarter):
-                total += int(np.int32(part[x] * np.float32(16)))  # whole numbers add up in any order
+                total += int(
+                    np.int32(np.float32(part[x]) * np.float32(16))
+                )  # whole numbers add up in any order
             rows[number, y] = total / (64 * quarter)
     by_row, by_col = _is_striped(rows), _is_striped(cols)
-    for y in range(height if by_row or by_col else 0):
+    if not (by_row or by_col):
+        return None
+    level = np.empty((height, width), np.float32)
+    for y in range(height):
         offset = by_row * (rows[0, y] + rows[1, y] + rows[2, y] + rows[3, y])
         for x in range(width):
-            plane[y, x] -= offset + by_col * (cols[0, x] + cols[1, x] + cols[2, x] + cols[3, x])
+            level[y, x] = plane[y, x] - offset - by_col * (cols[0, x] + cols[1, x] + cols[2, x] + cols[3, x])
+    return level

@@ -1,0 +1,106 @@
+"""Vignetting and a field stop's rim, which stay put and would outweigh faint detail that drifts."""
+
+import functools
+import math
+
+import numpy as np
+
+from blockmatch.kernels.picture.bands import smoothed
+from blockmatch.kernels.picture.rings import ring_light, ring_sums
+
+_DEGREE, _CURVE_DEGREE = 6, 9
+_SMOOTH, _VERY_SMOOTH, _MOSTLY_LIGHTING = 0.75, 0.95, 0.9  # shares of a frame's variance
+_CALM, _RIM_AREA = 0.03, 0.33  # of a frame's deviation, and of its area
+_RIM_DAMPING = 20  # squared, where it is steepest
+_SAMPLES = (*[4000] * 5, 70_000)  # in each round of fitting rings; the last leaves their shape
+_SMOOTHING = np.array([1, 2, 3, 2, 1]) / 9
+_USUAL_ERROR = 3  # times the mean
+_LONGEST_OVAL = 0.9
+_HANDICAPS = 1.35, 1, 1.2  # of a polynomial, smooth rings and free ones: freedom takes some specimen with it
+_DARKEST = 0.2  # of the mean light
+
+
+def unlit(plane: np.ndarray, quarter: np.ndarray) -> np.ndarray | None:
+    """`plane` without its lighting, if that is most of what its blur at a quarter of the size shows."""
+    if min(quarter.shape) < 2 * _DEGREE + 2:
+        return None
+    quarter = quarter - quarter.mean()
+    variance = np.square(quarter).mean()
+    corners = quarter[:: len(quarter) - 1, :: quarter.shape[1] - 1]
+    is_round = np.count_nonzero(corners < -0.5 * variance**0.5) >= 3
+    share = np.square(_terms(quarter)).sum() / (quarter.size * variance + 1e-9)
+    if share < (_MOSTLY_LIGHTING if is_round else _VERY_SMOOTH):
+        # No polynomial follows a rim, but all else is then calm.
+        if not (is_round and share > _SMOOTH):
+            return None
+        if (np.abs(quarter - smoothed(quarter, 1)) > _CALM * variance**0.5).mean() > _RIM_AREA:
+            return None
+    plane = plane.astype(np.float32)
+    lights = [_polynomial(plane), *(_rings(plane, quarter) if is_round else [])]
+    rests = [smoothed(plane - light, 4) for light in lights]
+    best = np.argmin([np.abs(rest).mean() * each for rest, each in zip(rests, _HANDICAPS, strict=False)])
+    if rests[best].var() > (1 - _MOSTLY_LIGHTING) * variance:
+        return None
+    # A lens dims the specimen too, and stray light does not. The root lies between, and evens out the noise.
+    light = lights[best]
+    damping = np.sqrt(np.maximum(light / light.mean(), _DARKEST))
+    return (plane - light) / (damping * _rim_damping(light))
+
+
+def _rim_damping(light: np.ndarray) -> np.ndarray | float:
+    """Large on a steep rim, which is never quite round and hides what passes under it. Elsewhere 1."""
+    slopes = np.hypot(*np.gradient(light[::4, ::4]))
+    if (slopes > slopes.max() / 4).mean() > _RIM_AREA:
+        return 1
+    return 1 + smoothed(np.square(_RIM_DAMPING / slopes.max() * np.hypot(*np.gradient(light))), 1)
+
+
+def _terms(plane: np.ndarray) -> np.ndarray:
+    down, across = map(_polynomials, plane.shape)
+    return down.T @ plane @ across
+
+
+def _polynomial(plane: np.ndarray) -> np.ndarray:
+    down, across = map(_polynomials, plane.shape)
+    return down @ _terms(plane) @ across.T
+
+
+@functools.lru_cache(64)
+def _polynomials(side: int) -> np.ndarray:
+    """Orthonormal ones, in columns."""
+    return np.linalg.qr(np.vander(np.linspace(-1, 1, side), _DEGREE + 1))[0].astype(np.float32)
+
+
+def _rings(plane: np.ndarray, quarter: np.ndarray) -> list[np.ndarray]:
+    """The best lights that are even along each of a set of ovals: a smooth one and a free one, or none."""
+    oval, rings, usual = _first_oval(quarter), np.arange(2 * max(plane.shape)), 1e9
+    profile = slopes = np.zeros(len(rings))
+    for samples in _SAMPLES:
+        off_centre = abs(complex(*oval[:2]) - complex(*plane.shape[::-1]) / 2)
+        if not (math.hypot(*oval[2:]) < _LONGEST_OVAL and off_centre < max(plane.shape) / 2):
+            return []
+        step, moves = math.ceil((plane.size / samples) ** 0.5), samples < _SAMPLES[-1]
+        sums, products = ring_sums(plane, step, oval, profile, slopes, usual, moves)
+        sums = sums[seen := np.flatnonzero(sums[:, 0] > 0.5)]
+        if len(seen) < 2 * _CURVE_DEGREE:
+            return []
+        means = sums[:, 2:] / sums[:, :1]
+        products -= sums[:, 3:].T @ means  # what the profile can explain says nothing of the oval
+        damping = np.diag(1e-6 * np.abs(products.diagonal(1)) + 1e-9)
+        change = np.linalg.solve(products[:, 1:] + damping, products[:, 0])
+        oval, usual = oval + change, _USUAL_ERROR * sums[:, 1].sum() / sums[:, 0].sum() + 1e-6
+        profile = np.interp(rings, seen, profile[seen] + means[:, 0] - means[:, 1:] @ change)
+        slopes = np.convolve(np.diff(profile, append=profile[-1]), _SMOOTHING, "same")
+    curves = np.cos(np.outer(np.arccos(2 * np.minimum(rings / seen[-1], 1) - 1), range(_CURVE_DEGREE + 1)))
+    weighted = curves[seen].T * sums[:, 0]
+    curve = curves @ np.linalg.solve(weighted @ curves[seen], weighted @ profile[seen])
+    return [ring_light(*plane.shape, oval, each) for each in (curve, profile)]
+
+
+def _first_oval(quarter: np.ndarray) -> np.ndarray:
+    """The one whose rings best cross the slopes at right angles."""
+    down, across = (slope[1:-1, 1:-1] for slope in np.gradient(smoothed(quarter, 2)))
+    ys, xs = 8 * (np.indices(down.shape) + 1)
+    terms = np.array([-across * ys - down * xs, across * xs - down * ys, -down, across]).reshape(4, -1)
+    a, b, *offset = np.linalg.lstsq(terms.T, (down * xs - across * ys).ravel())[0]
+    return np.array([*-np.linalg.lstsq([[1 + a, b], [b, 1 - a]], offset)[0], a, b])
