@@ -94,9 +94,6 @@ def compiling_ahead(searches: Sequence[Settings], threads: int | None, cuts: boo
         yield
 
 
-compiling_cuts_ahead = functools.partial(compiling_ahead, [], cuts=True)
-
-
 class _ClaimedError(Exception):
     pass
 

@@ -10,7 +10,7 @@ import typer
 from blockmatch.errors import SettingsError
 from blockmatch.settings import resolve_settings
 
-from .ahead import compiling_cuts_ahead
+from .ahead import compiling_ahead
 from .options import READING, SEARCH, Input, Overwrite, search_from, source_from, with_options
 from .outputs import report_reading
 from .terminal import print_table, progress_bar, say
@@ -119,7 +119,7 @@ def _stream(
                 run.origin.source, run.origin.reading, run.matcher.compared[:1], "prediction"
             )
             video = stack.enter_context(PredictedVideo(output, run.clip, overwrite=overwrite, run=identity))
-        stack.enter_context(compiling_cuts_ahead(run.matcher.compared[0].threads))
+        stack.enter_context(compiling_ahead(run.matcher.compared, run.matcher.compared[0].threads, cuts=True))
         advance = stack.enter_context(progress_bar(run.clip.name, run.expected_steps))
         for frame, finished in run.frames(finish):
             summary.dissolves.add(frame.index, frame.luma, frame.mask)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from .ahead import compiling_ahead
 from .options import READING, SEARCH, Overwrite, method_from, with_options
 from .outputs import report_reading
 from .terminal import note, print_table, progress_bar, say
@@ -61,7 +62,11 @@ def sweep(
     ):
         _announce(planned.plan)
         try:
-            with _progress(planned.plan.run_count) as progress:
+            searches = [entry.settings for entry in planned.plan.entries]
+            with (
+                compiling_ahead(searches, 1 if client else axes.get("threads")),
+                _progress(planned.plan.run_count) as progress,
+            ):
                 result = planned.run(client, progress)
         except KeyboardInterrupt:
             note("Finished work is saved; run the same command again to resume.")
