@@ -207,7 +207,7 @@ def scan_on_lattice(job: Job, matches: np.ndarray, rule: Rule, projector: Projec
         mean = total / job.bounds.size
         per_phase = min(
             _MEANS_PER_PHASE * mean,
-            _UNITS_PER_PHASE * job.cost.of_level(1 << job.without_pedestal().extra_bits, job.grid.block),
+            _UNITS_PER_PHASE * job.cost.of_level(2.0 ** job.without_pedestal().extra_bits, job.grid.block),
         )
         effort = _phases(stride), job.settings.settled_share * mean, max(per_phase, mean / _MOST_USUAL_PHASES)
         _scan_in_parts(
