@@ -63,7 +63,7 @@ def _dissolves(pictures: list[np.ndarray]) -> list[tuple[int, int]]:
     strips = stack.reshape(count, rows, _CELL, cols, _CELL).sum(2, np.uint32)
     cells = np.einsum("ijkl->ijk", strips).reshape(count, -1).astype(float)
     cells -= cells.mean(axis=1, keepdims=True)
-    products = np.einsum("ik,jk", cells, cells)
+    products = np.vecdot(cells[:, None], cells)  # a matrix product would wake threads
     coarse = products.diagonal()
     distances = coarse + coarse[:, None] - 2 * products  # squared
     is_changed = distances > _LEAST_CHANGE * np.maximum(coarse, coarse[:, None])

@@ -14,8 +14,10 @@ _ARROWS_A_SIDE = 20  # of a square frame
 _CLOSEST = 14  # pixels between arrows
 _FRACTION_BITS = 4
 _SHADOW = (16, 16, 16)
-# Lightened, since pure blue is lost beside its shadow.
-_COLOURS = np.rint(255 * (0.3 + 0.7 * HUES)).tolist()
+# Lightened, since pure blue is lost beside its shadow, which comes last.
+PALETTE = [*np.rint(255 * (0.3 + 0.7 * HUES)).tolist(), _SHADOW]
+
+Palette = Sequence[Sequence[float]]
 
 
 def draw_arrows(
@@ -24,7 +26,17 @@ def draw_arrows(
     scale: float | None,
     ink: tuple[int, int, int] | None = None,
 ) -> None:
-    """Draw in place. Length follows the square root of speed, and at `scale` an arrow fills its cell."""
+    """Draw in place on an RGB picture."""
+    draw_arrows_on([(picture, [ink] * len(HUES) if ink else PALETTE)], moving, scale)
+
+
+def draw_arrows_on(
+    planes: Sequence[tuple[np.ndarray, Palette]], moving: ScreenMotion, scale: float | None
+) -> None:
+    """Each plane has its own size, and its own values for `PALETTE`, with or without the shadow.
+
+    Length follows the square root of speed, and at `scale` an arrow fills its cell.
+    """
     side = math.sqrt(math.prod(moving.frame_shape))
     stride = max(math.ceil(_CLOSEST / moving.spacing), round(side / _ARROWS_A_SIDE / moving.spacing))
     spacing = stride * moving.spacing
@@ -34,13 +46,16 @@ def draw_arrows(
     lengths = spacing * np.sqrt(speeds / (scale or side / 60)).clip(0.4, 1.25)
     shapes = _arrow_shapes(lengths, spacing) * ((motion[:, 0] + 1j * motion[:, 1]) / speeds)[:, None]
     points = np.stack([shapes.real, shapes.imag], axis=-1) + moving.centres.reshape(-1, 1, 2)[chosen]
-    # The picture may be an enlarged or reduced one.
-    points = (points + 0.5) * (picture.shape[1] / moving.frame_shape[1]) - 0.5
-    corners = np.rint(points * (1 << _FRACTION_BITS)).astype(np.int32)
-    if ink is None:
-        # A dark shadow keeps an arrow visible on its own colour, at far less cost than an outline.
-        _fill(picture, corners + (max(1, spacing // 40) << _FRACTION_BITS), [_SHADOW] * len(corners))
-    _fill(picture, corners, [ink or _COLOURS[round(hue)] for hue in hue_positions(motion).tolist()])
+    hues = [round(hue) for hue in hue_positions(motion).tolist()]
+    for plane, palette in planes:
+        zoom = plane.shape[1] / moving.frame_shape[1]
+        corners = np.rint(((points + 0.5) * zoom - 0.5) * (1 << _FRACTION_BITS)).astype(np.int32)
+        for shadow in palette[len(HUES) :]:
+            # It keeps an arrow visible on its own colour, at far less cost than an outline.
+            _fill(
+                plane, corners + round(zoom * (max(1, spacing // 40) << _FRACTION_BITS)), [shadow] * len(hues)
+            )
+        _fill(plane, corners, [palette[hue] for hue in hues])
 
 
 def _thinned(moving: ScreenMotion, stride: int) -> np.ndarray:
