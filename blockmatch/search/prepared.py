@@ -26,7 +26,7 @@ def read_only(array: np.ndarray) -> np.ndarray:
 def read_only_flat(array: np.ndarray) -> np.ndarray:
     """Kernels always get inputs read-only, or numba would compile a variant for each kind."""
     flat = array.ravel()
-    flat.setflags(False)
+    flat.setflags(write=False)
     return flat
 
 

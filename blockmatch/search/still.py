@@ -9,12 +9,13 @@ import math
 
 import numpy as np
 
-from blockmatch.kernels.block.window import COST
+from blockmatch.kernels.block.window import COST, NO_COST
 from blockmatch.search.job import Job
-from blockmatch.search.methods import predictive
+from blockmatch.search.methods import full, predictive
 from blockmatch.search.refine import refine_matches
 
 _PROBES = 64
+_SCANNED_RADIUS = 12
 _CHANCE_GAIN = 1.5  # searching pure noise lowers the cost by less than this
 _NOISE_QUANTILE = 0.75
 _ABOVE_NOISE = 2.0
@@ -35,8 +36,19 @@ def moving_blocks(job: Job) -> np.ndarray:
     return costs > _highest_still_cost(_probe(job))
 
 
+def _matches_of(probe: Job) -> np.ndarray:
+    """In fine grain no slope leads to the match, so a few blocks try every short vector for the rest."""
+    matches, bounds = predictive.search(probe), np.full(probe.bounds.shape, -1)
+    bounds[len(bounds) // 2, 1::3] = NO_COST
+    scanned = full.search(probe.with_radius(min(probe.radius, _SCANNED_RADIUS)).with_bounds(bounds))
+    if (wins := 2 * scanned[..., COST] < matches[..., COST]).any():
+        matches[wins] = scanned[wins]
+        predictive.pass_on(probe, matches)
+    return matches
+
+
 def _highest_still_cost(probe: Job) -> float:
-    costs, matches = probe.still_matches()[..., COST], predictive.search(probe)
+    costs, matches = probe.still_matches()[..., COST], _matches_of(probe)
     if probe.settings.subpel > 1 and matches[..., COST].any():
         refine_matches([probe], matches, np.zeros(costs.shape, np.int32), np.ones(costs.shape, bool))
     is_moving = costs > _CHANCE_GAIN * matches[..., COST]

@@ -19,7 +19,9 @@ def aligned_empty(length: int, dtype: Any) -> np.ndarray:
     """A flat, uninitialised array that starts on a cache line."""
     size = length * np.dtype(dtype).itemsize
     raw = _take(size + _LINE) if size >= _LARGE else np.empty(size + _LINE, np.uint8)
-    array = np.frombuffer(raw.data, dtype, length, -ctypes.addressof(ctypes.c_char.from_buffer(raw)) % _LINE)
+    array = np.frombuffer(
+        raw.data, dtype, length, -ctypes.addressof(ctypes.c_char.from_buffer(raw.data)) % _LINE
+    )
     if size >= _LARGE:
         weakref.finalize(array, _give_back, raw).atexit = False  # views of the array keep it alive
     return array

@@ -2,6 +2,7 @@
 
 A sharp pattern that lies between the lattice's points resembles none of them. So a costly block asks again
 with the pixels a little to its right and below, which lie on the lattice if its match lies in between.
+In a pan over fine grain no block is costlier than the rest, so a few scouts share out the phases among them.
 """
 
 import numpy as np
@@ -47,6 +48,7 @@ from blockmatch.kernels.pruned.scan import (
 
 DESCENTS = 3
 WORTH_DESCENDING = 3  # times the best cost
+_SCOUTS_PER_PHASE = 3
 _NUMBER = (1 << NUMBER_BITS) - 1
 
 
@@ -114,6 +116,7 @@ def scan_lattice(
     query, row_bits = stack_array(MAX_PAIRS, np.int32), row_bits_of(projection)
     clear_trail(trail)
     comparisons = spent = 0
+    scout_spacing = bounds.size // (_SCOUTS_PER_PHASE * len(phases)) | 1
     row, col = divmod(first_block - 1, matches.shape[1])
     for number in range(first_block, end_block):
         row, col = (row + 1, 0) if col + 1 == matches.shape[1] else (row, col + 1)
@@ -123,9 +126,12 @@ def scan_lattice(
         window = open_window(variant, pair, staged, row, col)
         prefetch_next_row(window)
         walker = start_walk(window, trail, number, start, None)
+        scouted = number // scout_spacing % len(phases) if number % scout_spacing == 0 else 0
         for phase in range(len(phases)):
-            if walker.best.cost <= phase * cost_per_phase:
-                break
+            if walker.best.cost <= phase * cost_per_phase and phase != scouted:
+                if phase > scouted:
+                    break
+                continue
             # At the frame's edge, the same phase lies a stride back.
             right, down = phases[phase, 0], phases[phase, 1]
             right -= projection.stride * (window.x + right + variant.size > pair.width)

@@ -39,7 +39,7 @@ from blockmatch.kernels.search.coarse import COARSE_BLOCK, COARSEST_BLOCK, coars
 
 _SCOUT_SPACING = 64  # pixels between the blocks that consult the coarse level on the first pass
 _NEAR, _FAR, _AROUND_COARSEST = 64, 128, 16  # pixels that a jump reaches
-_DESCEND, _SCOUT = 0.5, 1.0  # as in `Effort`, for the first pass
+_DESCEND, _SCOUT = 0.5, 0.9  # as in `Effort`, for the first pass
 # For `_is_distinct`: a match that is costly only for its sharp detail, and a far one that is no accident.
 _SHARP, _NO_CHANCE = (2, 2.5), (3, 3.0)
 _PIXELS_PER_SCOUT = 2**18  # a larger frame takes longer to search whole, so fewer of its scouts do that
@@ -54,6 +54,7 @@ class Effort(NamedTuple):
     revisit: float
     corners: float
     jump: float
+    near_news: float = 0.0  # what near motion counts for in a pass's news, where far motion counts 1
 
 
 @inlined
@@ -131,7 +132,7 @@ def first_pass(
                 walker = score(walker)
                 if walker.best.cost * number >= _DESCEND * total:
                     walker = descend(walker, NO_COST)
-                    is_scout = col == scout and walker.best.cost * number > _SCOUT * total - 1
+                    is_scout = col == scout and walker.best.cost * number >= _SCOUT * total
                     if is_scout and walker.best.cost > 0 and not _is_distinct(window, walker.best, *_SHARP):
                         walker = _scout(walker, coarse, shift, goes_far and scouts % far_share == 0)
                         scouts += 1
@@ -152,16 +153,16 @@ def revisit(
     shift: int,
     effort: Effort,
     way: int,
-) -> tuple[int, int]:
+) -> tuple[int, float]:
     """Improve the costly blocks, in raster order if `way` is 1 and backwards if -1.
 
-    Any whose vector is beyond the radius starts afresh. Returns the comparisons, and the blocks to which a
-    neighbour brought far motion.
+    Any whose vector is beyond the radius starts afresh. Returns the comparisons, and the news: a count of
+    the blocks to which a neighbour brought a far better match.
     """
     staged, trail = stack_array(STAGED_LENGTH, np.int16), stack_array(TRAIL_LENGTH, np.int64)
     clear_trail(trail)
     rows, cols, _ = matches.shape
-    mean, comparisons, reached = mean_cost(matches), 0, 0
+    mean, comparisons, news = mean_cost(matches), 0, 0.0
     for turn in range(rows):
         row = turn if way > 0 else rows - 1 - turn
         for place in range(cols):
@@ -180,11 +181,11 @@ def revisit(
                 walker = propose_neighbour(walker, matches, row - way, col + side)
             walker = score(walker)
             dx, dy, cost = walker.best
-            reached += (max(abs(dx), abs(dy)) > _NEAR) & (4 * cost < start.cost)
+            news += (4 * cost < start.cost) * (1.0 if max(abs(dx), abs(dy)) > _NEAR else effort.near_news)
             if cost < start.cost or start.cost > effort.jump * mean:
                 walker = descend(walker, effort.corners * mean)
             if walker.best.cost > effort.jump * mean and not _is_distinct(window, walker.best, *_SHARP):
                 walker = _jump(walker, coarse, shift, 0, 0, _FAR)
             store_match(matches, row, col, walker.best)
             comparisons += walker.scored
-    return comparisons, reached
+    return comparisons, news

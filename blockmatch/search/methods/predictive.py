@@ -12,12 +12,13 @@ from blockmatch.kernels.search.predictive import Effort, first_pass, revisit
 from blockmatch.search.job import Job
 from blockmatch.search.methods import pyramid
 
+Arguments = tuple[Variant, Pair, np.ndarray, np.ndarray, np.ndarray, int]
+
 _USUAL = Effort(revisit=1.0, corners=3.0, jump=3.0)
 _POLISH = Effort(revisit=0.25, corners=0.0, jump=3.0)
-_PASS_ON = _POLISH._replace(jump=math.inf)
+_PASS_ON = _POLISH._replace(jump=math.inf, near_news=0.05)
 _CONFINE = Effort(revisit=math.inf, corners=0.0, jump=1.0)
-_SPREAD = Effort(revisit=0.0, corners=3.0, jump=math.inf)
-_FAR_SHARE = 0.005  # of the blocks; while far motion reaches so many in a pass, it gets another
+_MUCH_NEWS = 0.005  # for each block; a pass that brings so much is followed by another
 _LINES_ABOVE = 12.0
 
 
@@ -28,14 +29,18 @@ def search(job: Job) -> np.ndarray:
     if job.cost.is_normalised:
         return pyramid.search(job)
     arguments = _arguments(job, matches := job.zero_matches())
-    comparisons, (more, reached) = first_pass(*arguments), revisit(*arguments, _USUAL, -1)
-    job.work.comparisons += comparisons + more
-    for way in (1, -1, 1, -1):
-        if reached < _FAR_SHARE * job.bounds.size:
-            break
-        more, reached = revisit(*arguments, _SPREAD, way)
-        job.work.comparisons += more
+    job.work.comparisons += first_pass(*arguments) + _revisit_and_spread(job, arguments, _USUAL)
     return matches
+
+
+def _revisit_and_spread(job: Job, arguments: Arguments, effort: Effort) -> int:
+    comparisons, news = revisit(*arguments, effort, -1)
+    for way in (1, -1, 1, -1):
+        if news < _MUCH_NEWS * job.bounds.size:
+            break
+        more, news = revisit(*arguments, effort._replace(revisit=0.0, jump=math.inf), way)
+        comparisons += more
+    return int(comparisons)
 
 
 def confine(job: Job, matches: np.ndarray) -> bool:
@@ -47,7 +52,7 @@ def confine(job: Job, matches: np.ndarray) -> bool:
 
 def pass_on(job: Job, matches: np.ndarray) -> None:
     """Let costly blocks descend from their neighbours' vectors."""
-    job.work.comparisons += revisit(*_arguments(job, matches), _PASS_ON, -1)[0]
+    job.work.comparisons += _revisit_and_spread(job, _arguments(job, matches), _PASS_ON)
 
 
 def polish(job: Job, matches: np.ndarray) -> None:
@@ -63,9 +68,7 @@ def look_further(job: Job, matches: np.ndarray) -> None:
     job.work.comparisons += scan_lines(*arguments, _LINES_ABOVE) + scan_nearby(*arguments)
 
 
-def _arguments(
-    job: Job, matches: np.ndarray
-) -> tuple[Variant, Pair, np.ndarray, np.ndarray, np.ndarray, int]:
+def _arguments(job: Job, matches: np.ndarray) -> Arguments:
     """Those that every pass begins with."""
     job = job.without_pedestal()
     shift = job.extra_bits

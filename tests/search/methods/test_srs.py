@@ -224,3 +224,10 @@ def test_a_window_of_megapixels_finds_a_patch_from_anywhere(method):
     current[32:48, 32:48] = reference[1600:1616, 1800:1816]
     field = bm.estimate(current, reference, method=method, radius="full")
     assert field.vectors[2, 2].tolist() == [1768, 1568]
+
+
+@given(st.integers(-30, 30), st.integers(-30, 30), st.integers(0, 99))
+def test_the_default_follows_a_pan_over_fine_grain(across, down, seed):
+    grain = np.random.default_rng(seed).normal(90, 6, (192, 256)).astype(np.uint8)
+    field = bm.estimate(np.roll(grain, (down, across), (0, 1)), grain)
+    assert (field.vectors[2:-2, 2:-2] == (-across, -down)).all()
