@@ -7,8 +7,8 @@ import cmath
 import itertools
 import math
 from collections.abc import Iterable, Iterator
-from functools import cached_property, lru_cache
-from typing import NamedTuple
+from functools import cached_property, lru_cache, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,14 +16,17 @@ from blockmatch.io.frame import Frame
 from blockmatch.kernels.block.window import COST
 from blockmatch.kernels.flow.glance import (
     SIDE,
+    bar_edge,
     blocks_at_rest,
     common_move,
     polish_blocks,
     scattered_changes,
     softened,
     stray_motion,
+    votes,
 )
 from blockmatch.kernels.picture.area import area_means
+from blockmatch.motion.alignment import Move
 from blockmatch.motion.camera import camera_fit
 from blockmatch.motion.cuts import is_cut
 from blockmatch.motion.detail import Detail
@@ -36,7 +39,7 @@ from blockmatch.settings import Settings
 from blockmatch.util.masks import both
 
 _LONG_SIDE, _SHORTEST_SIDE = 192, 4 * SIDE
-_INTERVAL = 0.064  # seconds: just under two frames at 30 a second, and just over three at 48
+INTERVAL = 0.064  # seconds: just under two frames at 30 a second, and just over three at 48
 _MOST_HELD = 16  # frames in one interval
 _SEARCH = Settings(method="predictive", block=SIDE, radius=48)
 _FAINT = 0.03  # of the picture's deviation: a change that means nothing
@@ -46,6 +49,8 @@ _BLANK = 2.25  # the variance of 8-bit levels below which there is only a codec'
 _LEAST_FLOOR = 0.5  # squared levels, for rounding
 _FLASH, _LEAST_FLASH = 0.1, 50  # of the variance, and in squared levels
 _CLEAN, _WHOLESALE = 0.02, 0.1  # of the picture's variance: in its noise, and in its change
+_SLOW, _HANDICAP = 0.3, 0.3  # pixels; and the power of its speed by which a move's votes are divided
+_UNRIVALLED = 0.25  # of all blocks, agreeing: a caption must not outvote so many
 _COMPACT = 0.6  # of each side
 _SURELY_ONE_SHOT = 0.3  # of all blocks, agreeing
 
@@ -101,10 +106,21 @@ def motions(first: Frame, rest: Iterable[Frame]) -> Iterator[Motion | Cut]:
     start, held = _Thumbnail(first, shape), list[Frame]()
     for frame in itertools.chain(rest, [None]):
         held += [frame] if frame else []
-        if held and (not frame or frame.time - start.frame.time >= _INTERVAL or len(held) == _MOST_HELD):
+        if held and (not frame or frame.time - start.frame.time >= INTERVAL or len(held) == _MOST_HELD):
             end = _Thumbnail(held.pop(), shape)
-            yield from _across(start, held, end)
+            for is_known, parts in itertools.groupby(_across(start, held, end), _is_known):
+                yield from [reduce(_joined, parts)] if is_known else parts
             start, held = end, []
+
+
+def _is_known(event: Motion | Cut) -> bool:
+    return isinstance(event, Motion) and not math.isnan(event.stray)
+
+
+def _joined(first: Any, second: Any) -> Motion:
+    """As a lower frame rate would have seen two parts of a stride."""
+    share = max(first.stray_share, second.stray_share)
+    return Motion(*(a + b for a, b in zip(first, second, strict=True)))._replace(stray_share=share)
 
 
 def _across(start: _Thumbnail, between: list[Frame], end: _Thumbnail) -> Iterator[Motion | Cut]:
@@ -153,16 +169,39 @@ class _Pair:
                 self._places[counts],
                 self._points[counts],
             )
-        self._errors, is_clear = polish_blocks(*self._frames, self._places, self._vectors, self._floor)
-        voters, self._support, self._is_compact = self._points[is_clear], 0.0, False
-        self._move: tuple[complex, complex] | None = None
-        if len(voters) >= _FEWEST_AGREEING:
-            shift, turn, agreeing, span = common_move(voters, self._vectors[is_clear])
-            if agreeing >= max(_FEWEST_AGREEING, _LEAST_SHARE * len(voters)):
-                self._move, self._support = (shift, turn), agreeing / len(is_clear)
-                self._is_compact = span.real < _COMPACT * first.width and span.imag < _COMPACT * first.height
+        self._errors, self._voters = polish_blocks(*self._frames, self._places, self._vectors, self._floor)
+        self._move, self._support, self._is_compact = None, 0.0, False
+        fewest = max(_FEWEST_AGREEING, _LEAST_SHARE * np.count_nonzero(self._voters))
+        shift, turn, agreeing, span = common_move(self._points, self._vectors, self._voters)
+        if agreeing >= fewest:
+            self._move, self._support = Move(shift, turn), agreeing / len(self._points)
+            self._is_compact = span.real < _COMPACT * first.width and span.imag < _COMPACT * first.height
 
-    def _thorough_move(self) -> tuple[complex, complex] | None:
+    @cached_property
+    def _inner(self) -> np.ndarray:
+        """Which blocks are clear of any bars, whose edges stay put whatever the camera does."""
+        luma, x, y = self._earlier.luma, self._places.real, self._places.imag
+        sides = luma, luma[::-1], luma.T, luma.T[::-1]
+        top, bottom, left, right = (bar_edge(each, 3 * math.sqrt(self._floor)) for each in sides)
+        height, width = luma.shape
+        return (top <= y) & (y + SIDE + bottom <= height) & (left <= x) & (x + SIDE + right <= width)
+
+    def _background(self, move: Move) -> Move:
+        """Of the largest group's move, the next one's and none. What is far away moves least."""
+
+        def handicap(each: Move) -> float:
+            return (abs(each.shift) + abs(each.turn * self._points[0]) / 2 + _SLOW) ** _HANDICAP
+
+        if self._support > _UNRIVALLED:
+            return move
+        shift, turn, agreeing, _ = common_move(self._points, self._vectors, self._voters)
+        places, points, errors = (each[self._inner] for each in (self._places, self._points, self._errors))
+        for rival in [Move(shift, turn), Move()] if agreeing >= _FEWEST_AGREEING else [Move()]:
+            ayes, noes = votes(*self._frames, places, errors, move.at(points), rival.at(points), self._floor)
+            move = rival if noes * handicap(move) > ayes * handicap(rival) else move
+        return move
+
+    def _thorough_move(self) -> Move | None:
         """For frames too noisy or plain for blocks, but not those blurred by speed: it fails slowly."""
         earlier, later = self._earlier.detail, self._later.detail
         variance, change = self._earlier.variance, mean_squared_error(earlier.luma, later.luma, self._mask)
@@ -178,15 +217,15 @@ class _Pair:
         fit = None if earlier.is_only_noise or later.is_only_noise else camera_fit(earlier, later)
         return fit.move if fit else None
 
-    def _is_lone_subject(self, shift: complex, turn: complex) -> bool:
+    def _is_lone_subject(self, move: Move) -> bool:
         """Whether the move is only that of something which crosses plain ground, and outvotes it."""
-        common = shift + turn * self._points
-        unchanged, witnesses = blocks_at_rest(*self._frames, self._places, common, self._floor)
+        places, common = self._places[self._inner], move.at(self._points[self._inner])
+        unchanged, witnesses = blocks_at_rest(*self._frames, places, common, self._floor)
         return unchanged > len(common) / 2 and (self._is_compact or witnesses >= _FEWEST_WITNESSES)
 
     def looks_like_cut(self) -> bool:
         """What agrees across a cut is a logo or a caption, which is small and does not move."""
-        moves = self._move is not None and abs(self._move[0]) > 1
+        moves = self._move is not None and abs(self._move.shift) > 1
         if self._support >= (_SURELY_ONE_SHOT / 3 if moves else _SURELY_ONE_SHOT):
             return False
         return is_cut(self._later.luma, self._earlier.luma, mask=self._mask)
@@ -200,18 +239,13 @@ class _Pair:
 
     def motion(self) -> Motion:
         seconds, width = self._later.frame.time - self._earlier.frame.time, self._frames[2]
-        if (move := self._move or self._thorough_move()) is None:
+        if (move := self._background(self._move) if self._move else self._thorough_move()) is None:
             return Motion(seconds)
-        shift, turn = (0j, 0j) if self._support < 0.5 and self._is_lone_subject(*move) else move
+        move = Move() if self._support < 0.5 and self._is_lone_subject(move) else move
         total, strays, count = stray_motion(
-            *self._frames,
-            self._places,
-            self._vectors,
-            self._errors,
-            shift + turn * self._points,
-            self._floor,
+            *self._frames, self._places, self._vectors, self._errors, move.at(self._points), self._floor
         )
-        count = count or math.nan
+        count, (shift, turn) = count or math.nan, move
         return Motion(seconds, shift / width, cmath.log(1 + turn), total / count / width, strays / count)
 
 

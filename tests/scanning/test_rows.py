@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from pytest import approx
@@ -71,6 +72,31 @@ def test_size_and_rate_change_little(options):
     for name in ("camera_speed", "subject_motion", "shake"):
         assert less[name] == approx(whole[name], rel=0.15)
     assert less["label"] == whole["label"]
+
+
+def test_what_crosses_in_front_is_not_the_camera():
+    """The ground has only edges, and the things that cross it have all the corners."""
+    clip, (ys, xs) = filmed(pan=0.3, count=15), np.mgrid[:180, :320]
+    ground = cv2.GaussianBlur((xs + np.where(xs < 160, ys, -ys)) // 24 % 2 * 120.0 + 60, (0, 0), 1)
+    is_ground = (abs(xs - 160) > 100) | (abs(ys - 90) > 28)
+    row = row_of(np.where(is_ground, ground.astype(np.uint8), clip))
+    assert row["label"] == "still"
+
+
+@pytest.mark.parametrize("sky", [0, 95])
+def test_a_letterbox_does_not_hold_the_camera_still(sky):
+    clip = filmed(tilt=0.2, count=15)
+    clip[:] = 128 + (clip - 128.0) * np.clip((np.arange(180)[:, None] - sky) / 20, 0.04, 0.6)
+    clip[:, :23] = clip[:, -23:] = 16
+    assert row_of(clip)["tilt"] == approx(0.2, rel=0.05)
+
+
+def test_short_shots_read_alike_at_half_the_rate():
+    shots = [filmed(pan=0.1, shake=1, seed=seed, count=5) for seed in range(4)]
+    clip = np.concatenate([*shots, filmed(pan=1.5, seed=9, count=2)])
+    whole, half = row_of(clip), row_of(clip, every=2)
+    for name in ("camera_speed", "shake"):
+        assert half[name] == approx(whole[name], rel=0.05)
 
 
 def test_a_dim_noisy_stack_is_measured():

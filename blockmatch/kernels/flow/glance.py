@@ -6,7 +6,7 @@ Frames are flat. Points and vectors are complex; a block's place is its top left
 import numpy as np
 
 from blockmatch.kernels.core.floats import as_floats, blend, store_totals
-from blockmatch.kernels.core.jit import helper, inlined, kernel
+from blockmatch.kernels.core.jit import helper, inlined, kernel, lean_kernel
 from blockmatch.kernels.core.simd import F32, Code, Memory, Value, Variable, stack_array, vector_code
 
 SIDE = 8
@@ -18,6 +18,7 @@ _TOLERANCE = 0.35  # pixels, within which a block moves with the camera
 _SLACK, _WIDEST_TOLERANCE = 0.2, 2.5
 _GUESSES, _REWEIGHTINGS = 24, 4
 _LEAST_STRAY = 0.15  # pixels
+_FORGIVEN = 0.6  # pixels: the misfit that costs a block half of its vote
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
@@ -44,41 +45,52 @@ def _add_up(
     store_totals(sums, 0, [total.value for total in totals])
 
 
-@helper
-def _settle(
-    first: np.ndarray, second: np.ndarray, width: int, place: complex, vector: complex, rounds: int
-) -> tuple[complex, float, float]:
-    """Gauss-Newton steps, blind to a change of brightness and damped so as not to slide along an edge.
+@inlined
+def _moments(
+    first: np.ndarray, second: np.ndarray, width: int, place: complex, vector: complex
+) -> tuple[float, float, float, float, float, float]:
+    """The covariances xx, xy, yy, xe, ye and ee of a block's slopes and errors, so brightness has no say.
 
-    Returns the vector, its mean squared error, and the mean squared slope in the block's weakest direction.
-    The error is infinite if the match leaves the frame.
+    The last is infinite if the match leaves the frame.
     """
     sums, x, y = stack_array(12, np.float32), int(place.real), int(place.imag)
-    for done in range(rounds + 1):
-        far_x, far_y = x + vector.real, y + vector.imag
-        if not (0 <= far_x < width - SIDE and 0 <= far_y < len(first) // width - SIDE):
-            return vector, np.inf, 0.0
-        left, top = int(far_x), int(far_y)
-        _add_up(sums, first, y * width + x, second, top * width + left, width, far_x - left, far_y - top)
-        sx, sy, se = np.float64(sums[0]), np.float64(sums[1]), np.float64(sums[2])
-        xx, xy, yy = sums[3] - sx * sx / _AREA, sums[4] - sx * sy / _AREA, sums[5] - sy * sy / _AREA
-        xe, ye, ee = sums[6] - sx * se / _AREA, sums[7] - sy * se / _AREA, sums[8] - se * se / _AREA
-        damping = 0.02 * (xx + yy) + 1e-6
-        a, b = xx + damping, yy + damping
-        step = complex(xy * ye - b * xe, xy * xe - a * ye) / (a * b - xy * xy)
-        if done == rounds:
+    far_x, far_y = x + vector.real, y + vector.imag
+    if not (0 <= far_x < width - SIDE and 0 <= far_y and (int(far_y) + SIDE + 1) * width <= len(first)):
+        return 0.0, 0.0, 0.0, 0.0, 0.0, np.inf
+    left, top = int(far_x), int(far_y)
+    _add_up(sums, first, y * width + x, second, top * width + left, width, far_x - left, far_y - top)
+    sx, sy, se = sums[0] / _AREA, sums[1] / _AREA, sums[2] / _AREA
+    xx, xy, yy = sums[3] / _AREA - sx * sx, sums[4] / _AREA - sx * sy, sums[5] / _AREA - sy * sy
+    xe, ye, ee = sums[6] / _AREA - sx * se, sums[7] / _AREA - sy * se, sums[8] / _AREA - se * se
+    return xx, xy, yy, xe, ye, max(ee, 0.0)
+
+
+@helper
+def _settle(
+    first: np.ndarray, second: np.ndarray, width: int, place: complex, vector: complex
+) -> tuple[complex, float, float]:
+    """Gauss-Newton steps, damped so as not to slide along an edge.
+
+    Returns the vector, its mean squared error, and the mean squared slope in the block's weakest direction.
+    """
+    for done in range(_ROUNDS + 1):
+        xx, xy, yy, xe, ye, error = _moments(first, second, width, place, vector)
+        if done == _ROUNDS or error == np.inf:
             break
+        damping = 0.02 * (xx + yy) + 1e-8
+        a, b = xx + damping, yy + damping
+        step = complex(xy * ye - b * xe, xy * xe - a * ye) * (1 / (a * b - xy * xy))
         length = np.sqrt(_squared(step))
         vector += step * min(1, _LONGEST_STEP / (length + 1e-9))
         if length < _SETTLED:
             break
     weakest = (xx + yy) / 2 - np.sqrt((xx - yy) ** 2 / 4 + xy * xy)
-    return vector, max(ee, 0.0) / _AREA, weakest / _AREA * (weakest > 0.015 * (xx + yy))
+    return vector, error, weakest * (weakest > 0.015 * (xx + yy))
 
 
 @inlined
 def _error(first: np.ndarray, second: np.ndarray, width: int, place: complex, vector: complex) -> float:
-    return _settle(first, second, width, place, vector, 0)[1]
+    return _moments(first, second, width, place, vector)[5]
 
 
 @inlined
@@ -96,17 +108,23 @@ def polish_blocks(
     """
     errors, is_clear = np.empty(len(places)), np.empty(len(places), np.bool_)
     for at in range(len(places)):
-        vectors[at], errors[at], weakest = _settle(first, second, width, places[at], vectors[at], _ROUNDS)
+        vectors[at], errors[at], weakest = _settle(first, second, width, places[at], vectors[at])
         is_clear[at] = errors[at] + floor / 8 < _MOST_DOUBT**2 * weakest
     return errors, is_clear
 
 
 @kernel
-def common_move(points: np.ndarray, vectors: np.ndarray) -> tuple[complex, complex, int, complex]:
-    """The shift and turn that give most of two or more `points` their vectors, as `shift + turn * point`.
+def common_move(
+    points: np.ndarray, vectors: np.ndarray, is_voter: np.ndarray
+) -> tuple[complex, complex, int, complex]:
+    """The shift and turn that give most voters their vectors, as `shift + turn * point`.
 
-    Also returns how many agree, and the width and height that those span.
+    Also returns how many agree, and the width and height that those span. They are then voters no longer.
     """
+    voters = np.flatnonzero(is_voter)
+    if len(voters) < 2:
+        return 0j, 0j, 0, 0j
+    points, vectors = points[voters], vectors[voters]
     # Depth and blur part fast vectors more than slow ones.
     usual = np.sqrt(np.sort(vectors.real**2 + vectors.imag**2)[len(vectors) // 2])
     tolerance = min(_TOLERANCE + _SLACK * usual, _WIDEST_TOLERANCE)
@@ -133,15 +151,31 @@ def common_move(points: np.ndarray, vectors: np.ndarray) -> tuple[complex, compl
     agreeing, left, top, right, bottom = 0, np.inf, np.inf, -np.inf, -np.inf
     for at in range(count):
         if _squared(vectors[at] - shift - turn * points[at]) < tolerance**2:
-            x, y = points[at].real, points[at].imag
-            agreeing, left, top, right, bottom = (
-                agreeing + 1,
-                min(left, x),
-                min(top, y),
-                max(right, x),
-                max(bottom, y),
-            )
+            x, y, is_voter[voters[at]] = points[at].real, points[at].imag, False
+            agreeing, left, top = agreeing + 1, min(left, x), min(top, y)
+            right, bottom = max(right, x), max(bottom, y)
     return shift, turn, agreeing, complex(right - left, bottom - top) if agreeing else 0j
+
+
+@lean_kernel
+def votes(
+    first: np.ndarray, second: np.ndarray, width: int, places: np.ndarray, errors: np.ndarray,
+    one: np.ndarray, other: np.ndarray, floor: float,
+) -> tuple[float, float]:  # fmt: skip
+    """How many blocks prefer each of two sets of vectors. Edges have a say too, across themselves.
+
+    A whole vote takes a match as good as `errors` says there is, against one that is plainly worse.
+    """
+    for_one = for_other = 0.0
+    for at in range(len(places)):
+        xx, _, yy, _, _, error = _moments(first, second, width, places[at], one[at])
+        rival = _error(first, second, width, places[at], other[at])
+        if error + rival < np.inf:
+            least = min(errors[at], error, rival)
+            allowed = floor + _FORGIVEN**2 * (xx + yy) / 2
+            lead = (least + allowed) * (1 / (error + allowed) - 1 / (rival + allowed))
+            for_one, for_other = for_one + max(lead, 0), for_other + max(-lead, 0)
+    return for_one, for_other
 
 
 @kernel
@@ -162,7 +196,7 @@ def stray_motion(
         if not floor + 2 * usual < error < np.inf:
             continue
         # Along an edge or on plain ground, the search's vector is one of many; the nearest is believed.
-        vector, own, _ = _settle(first, second, width, places[at], common[at], _ROUNDS)
+        vector, own, _ = _settle(first, second, width, places[at], common[at])
         if errors[at] < own / 2:
             vector, own = vectors[at], errors[at]
         gap = np.sqrt(_squared(vector - common[at]))
@@ -219,3 +253,18 @@ def softened(luma: np.ndarray) -> tuple[np.ndarray, float]:
         for x in range(width):
             out[x] = (line[x] + 2 * line[x + 1] + line[x + 2] + 8) >> 4
     return result, max(float(squares / luma.size - (total / luma.size) ** 2), 0.0)
+
+
+@lean_kernel
+def bar_edge(luma: np.ndarray, tolerance: float) -> int:
+    """The first row clear of a letterbox's top bar, which is plain and ends right across the frame; or 0."""
+    (height, width), shade = luma.shape, np.float64(luma[0, 0])
+    depth = height
+    for y in range(height // 3):
+        changed = 0
+        for x in range(width):
+            changed += abs(luma[y, x] - shade) > tolerance
+        depth = min(depth, y) if changed else depth
+        if depth == 0 or y > depth:
+            return y + 1 if depth and 2 * changed > width else 0
+    return 0

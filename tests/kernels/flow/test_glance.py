@@ -101,6 +101,33 @@ def test_common_move_is_the_least_squares_fit_without_the_strays(seed):
     points, is_stray = 90 * points, rng.permutation(100) < 25
     vectors = 3 * strays[0] + 0.01 * strays[1] * points + 0.01 * noise + is_stray * (20 + 5 * strays)
     terms = np.stack([np.ones(100), points], axis=1)[~is_stray]
-    shift, turn, agreeing, _ = glance.common_move(points, vectors)
+    shift, turn, agreeing, _ = glance.common_move(points, vectors, is_voter := np.ones(100, bool))
     assert_allclose((shift, turn), np.linalg.lstsq(terms, vectors[~is_stray])[0], atol=1e-4)
     assert agreeing == 75
+    assert_array_equal(is_voter, is_stray)
+
+
+@given(seeds, types)
+def test_votes(seed, dtype):
+    first, second, frames, one = scene(seed, dtype)
+    other, best = 0 * one, np.random.default_rng(seed).random(len(PLACES)) * first.var() / 10
+    errors = np.array(
+        [
+            [settle(first, second, *each)[1] for each in zip(PLACES, moves, strict=True)]
+            for moves in (one, other)
+        ]
+    )
+    blocks = [np.s_[int(at.imag) : int(at.imag) + SIDE, int(at.real) : int(at.real) + SIDE] for at in PLACES]
+    slopes = np.mean([[each[block].var() for block in blocks] for each in np.gradient(first * 1.0)], axis=0)
+    allowed = FLOOR + 0.6**2 * slopes
+    likes = (np.minimum(best, errors.min(axis=0)) + allowed) / (errors + allowed)
+    leads = (likes[0] - likes[1])[np.isfinite(errors).all(axis=0)]
+    expected = leads.clip(0).sum(), (-leads).clip(0).sum()
+    assert_allclose(glance.votes(*frames, best, one, other, FLOOR), expected, atol=0.01)
+
+
+@given(seeds, types, st.integers(0, 12), st.integers(1, WIDTH))
+def test_bar_edge(seed, dtype, depth, width):
+    luma = np.full((45, WIDTH), 16, dtype)
+    luma[depth:, -width:] = np.random.default_rng(seed).integers(30, 256, (45 - depth, width))
+    assert glance.bar_edge(luma, 2.0) == (depth + 2 if depth and width > WIDTH / 2 else 0)
