@@ -178,12 +178,14 @@ class _Pair:
             self._is_compact = span.real < _COMPACT * first.width and span.imag < _COMPACT * first.height
 
     @cached_property
-    def _inner(self) -> np.ndarray:
+    def _inner(self) -> np.ndarray | slice:
         """Which blocks are clear of any bars, whose edges stay put whatever the camera does."""
-        luma, x, y = self._earlier.luma, self._places.real, self._places.imag
-        sides = luma, luma[::-1], luma.T, luma.T[::-1]
-        top, bottom, left, right = (bar_edge(each, 3 * math.sqrt(self._floor)) for each in sides)
-        height, width = luma.shape
+        luma, tolerance = self._earlier.luma, 3 * math.sqrt(self._floor)
+        bars = [bar_edge(each, tolerance) for each in (luma, luma[::-1], luma.T, luma.T[::-1])]
+        if not any(bars):
+            return slice(None)
+        (top, bottom, left, right), (height, width) = bars, luma.shape
+        x, y = self._places.real, self._places.imag
         return (top <= y) & (y + SIDE + bottom <= height) & (left <= x) & (x + SIDE + right <= width)
 
     def _background(self, move: Move) -> Move:

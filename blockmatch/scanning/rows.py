@@ -39,6 +39,7 @@ def rows_of(
     """A clip that cannot be scanned gets one row, with its error."""
     try:
         with open_clip(source, **reading) as clip:
+            clip.lend_lumas()
             first = next(clip)
             shots = list(_shots(first, clip, cancelled))
     except BlockmatchError as error:

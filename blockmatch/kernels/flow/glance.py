@@ -7,7 +7,7 @@ import numpy as np
 
 from blockmatch.kernels.core.floats import as_floats, blend, store_totals
 from blockmatch.kernels.core.jit import helper, inlined, kernel, lean_kernel
-from blockmatch.kernels.core.simd import F32, Code, Memory, Value, Variable, stack_array, vector_code
+from blockmatch.kernels.core.simd import Code, Memory, Value, join, stack_array, vector_code
 
 SIDE = 8
 _AREA = SIDE * SIDE
@@ -22,27 +22,29 @@ _FORGIVEN = 0.6  # pixels: the misfit that costs a block half of its vote
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
+def _row_pairs(frame: Memory, start: Value, width: Value) -> list[Value]:
+    """A block's samples, two rows to a vector."""
+    rows = [frame.load(start + width * row, SIDE) for row in range(SIDE)]
+    return [as_floats(join(rows[row : row + 2])) for row in range(0, SIDE, 2)]
+
+
 @vector_code
 def _add_up(
     code: Code, sums: Memory, first: Memory, at: Value, second: Memory, there: Value,
     width: Value, across: Value, down: Value,
 ) -> None:  # fmt: skip
-    """The sums of gx, gy and e, then of gx gx, gx gy, gy gy, gx e, gy e and e e, for gradients and errors."""
-
-    def line(frame: Memory, start: Value) -> Value:
-        return as_floats(frame.load(start, SIDE))
-
-    totals = [Variable(code.zeros(F32, SIDE)) for _ in range(9)]
-    with code.loop(SIDE, unroll=1) as row:
-        here, upper = at + width * row, there + width * row
-        gx, gy = ((line(first, here + step) - line(first, here - step)) * 0.5 for step in (1, width))
-        a, b = (blend(line(second, each), line(second, each + 1), across) for each in (upper, upper + width))
-        e = blend(a, b, down) - line(first, here)
-        for total, term in zip(
-            totals, (gx, gy, e, gx * gx, gx * gy, gy * gy, gx * e, gy * e, e * e), strict=True
-        ):
-            total.value += term
-    store_totals(sums, 0, [total.value for total in totals])
+    """The sums of e and e e, then of gx, gy, gx gx, gx gy, gy gy, gx e and gy e, for errors and gradients."""
+    near = [_row_pairs(first, at + step, width) for step in (0, 1, -1, width, width * -1)]
+    far = [_row_pairs(second, there + step, width) for step in (0, 1, width, width + 1)]
+    terms = []
+    for here, right, left, below, above, a, b, c, d in zip(*near, *far, strict=True):
+        gx, gy = (right - left) * 0.5, (below - above) * 0.5
+        e = blend(blend(a, b, across), blend(c, d, across), down) - here
+        terms.append((e, e * e, gx, gy, gx * gx, gx * gy, gy * gy, gx * e, gy * e))
+    totals = [sum(others, total) for total, *others in zip(*terms, strict=True)]
+    # Apart, so that the compiler can drop the gradients where only the error is used.
+    store_totals(sums, 0, totals[:2])
+    store_totals(sums, 4, totals[2:])
 
 
 @inlined
@@ -59,9 +61,9 @@ def _moments(
         return 0.0, 0.0, 0.0, 0.0, 0.0, np.inf
     left, top = int(far_x), int(far_y)
     _add_up(sums, first, y * width + x, second, top * width + left, width, far_x - left, far_y - top)
-    sx, sy, se = sums[0] / _AREA, sums[1] / _AREA, sums[2] / _AREA
-    xx, xy, yy = sums[3] / _AREA - sx * sx, sums[4] / _AREA - sx * sy, sums[5] / _AREA - sy * sy
-    xe, ye, ee = sums[6] / _AREA - sx * se, sums[7] / _AREA - sy * se, sums[8] / _AREA - se * se
+    se, sx, sy = sums[0] / _AREA, sums[4] / _AREA, sums[5] / _AREA
+    xx, xy, yy = sums[6] / _AREA - sx * sx, sums[7] / _AREA - sx * sy, sums[8] / _AREA - sy * sy
+    xe, ye, ee = sums[9] / _AREA - sx * se, sums[10] / _AREA - sy * se, sums[1] / _AREA - se * se
     return xx, xy, yy, xe, ye, max(ee, 0.0)
 
 
