@@ -6,7 +6,7 @@ So neither the frame size nor the frame rate changes what is measured, and it co
 import cmath
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property, lru_cache, reduce
 from typing import Any, NamedTuple
 
@@ -51,6 +51,7 @@ _FLASH, _LEAST_FLASH = 0.1, 50  # of the variance, and in squared levels
 _CLEAN, _WHOLESALE = 0.02, 0.1  # of the picture's variance: in its noise, and in its change
 _SLOW, _HANDICAP = 0.3, 0.3  # pixels; and the power of its speed by which a move's votes are divided
 _UNRIVALLED = 0.25  # of all blocks, agreeing: a caption must not outvote so many
+_SPECK = 32  # changed pixels, as when only the pointer moves in a screen recording
 _COMPACT = 0.6  # of each side
 _SURELY_ONE_SHOT = 0.3  # of all blocks, agreeing
 
@@ -101,14 +102,15 @@ def thumbnail_shape(frame: Frame) -> tuple[int, int]:
     return max(round(height * scale), _SHORTEST_SIDE), max(round(width * scale), _SHORTEST_SIDE)
 
 
-def motions(first: Frame, rest: Iterable[Frame]) -> Iterator[Motion | Cut]:
-    shape = thumbnail_shape(first)
-    start, held = _Thumbnail(first, shape), list[Frame]()
-    for frame in itertools.chain(rest, [None]):
+def motions(frames: Iterator[Frame], shape: tuple[int, int]) -> Iterator[Motion | Cut]:
+    """It holds few frames, since each that is held makes the decoder map fresh memory for another."""
+    start, held = _Thumbnail(next(frames), shape), list[Frame]()
+    for frame in itertools.chain(frames, [None]):
         held += [frame] if frame else []
         if held and (not frame or frame.time - start.frame.time >= INTERVAL or len(held) == _MOST_HELD):
             end = _Thumbnail(held.pop(), shape)
-            for is_known, parts in itertools.groupby(_across(start, held, end), _is_known):
+            for is_known, group in itertools.groupby(_across(start, held, end), _is_known):
+                parts = list(group)
                 yield from [reduce(_joined, parts)] if is_known else parts
             start, held = end, []
 
@@ -129,7 +131,7 @@ def _across(start: _Thumbnail, between: list[Frame], end: _Thumbnail) -> Iterato
         if start.frame.bit_depth != end.frame.bit_depth or (start.is_blank and end.is_blank):
             yield Motion(end.frame.time - start.frame.time)
             return
-        if start.mask is None and start.luma.tobytes() == end.luma.tobytes():  # common in screen recordings
+        if start.mask is None and np.count_nonzero(start.luma != end.luma) < _SPECK:
             yield Motion(end.frame.time - start.frame.time, 0j, 0j, 0, 0)
             return
         pair = _Pair(start, end)

@@ -40,8 +40,8 @@ def rows_of(
     try:
         with open_clip(source, **reading) as clip:
             clip.lend_lumas()
-            first = next(clip)
-            shots = list(_shots(first, clip, cancelled))
+            height, width = (ahead := [next(clip)])[0].luma.shape
+            shots = list(_shots(ahead.pop(), clip, cancelled))
     except BlockmatchError as error:
         return failure(
             name, by_shot, str(error).removeprefix(f"{source if isinstance(source, str) else name}: ")
@@ -49,11 +49,7 @@ def rows_of(
     except Exception as error:  # whatever one file does to a decoder must not cost the rest
         return failure(name, by_shot, f"{type(error).__name__}: {cause_of(error)}")
     warning = "; ".join(line.removeprefix(f"{clip.name}: ") for line in clip.problems) or None
-    blank = _blank(name, by_shot) | {
-        "width": first.luma.shape[1],
-        "height": first.luma.shape[0],
-        "warning": warning,
-    }
+    blank = _blank(name, by_shot) | {"width": width, "height": height, "warning": warning}
     if not by_shot:
         return [blank | _row(shots) | {"cut_frames": [shot.first_frame for shot in shots[1:]]}]
     return [
@@ -78,19 +74,21 @@ def _row(shots: list[Shot]) -> Row:
     return {"frames": frames, "duration": duration, "cuts": len(shots) - 1, **figures_of(shots)}
 
 
-def _shots(first: Frame, clip: Clip, cancelled: threading.Event | None) -> Iterator[Shot]:
-    numbers, last, start, steps = [first.index], first, first.time, list[Motion]()
-    rows, cols = thumbnail_shape(first)
+def _shots(last: Frame, clip: Clip, cancelled: threading.Event | None) -> Iterator[Shot]:
+    """From the frame that was read `last` onwards."""
+    numbers, start, steps = [last.index], last.time, list[Motion]()
+    rows, cols = thumbnail_shape(last)
 
     def frames() -> Iterator[Frame]:
         nonlocal last
+        yield last
         for last in clip:
             if cancelled and cancelled.is_set():
                 return
             numbers.append(last.index)
             yield last
 
-    for event in motions(first, frames()):
+    for event in motions(frames(), (rows, cols)):
         if isinstance(event, Cut):
             count = numbers.index(event.frame.index)
             yield Shot(

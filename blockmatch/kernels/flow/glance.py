@@ -57,7 +57,7 @@ def _moments(
     """
     sums, x, y = stack_array(12, np.float32), int(place.real), int(place.imag)
     far_x, far_y = x + vector.real, y + vector.imag
-    if not (0 <= far_x < width - SIDE and 0 <= far_y and (int(far_y) + SIDE + 1) * width <= len(first)):
+    if not (0 <= far_x < width - SIDE and far_y >= 0 and (int(far_y) + SIDE + 1) * width <= len(first)):
         return 0.0, 0.0, 0.0, 0.0, 0.0, np.inf
     left, top = int(far_x), int(far_y)
     _add_up(sums, first, y * width + x, second, top * width + left, width, far_x - left, far_y - top)
