@@ -22,6 +22,7 @@ def run(data: Path) -> list[Row]:
         "Middlebury (tuned on)": middlebury(data),
         "layers of half the clips (tuned on)": layered(data, names[::2], seed=0),
         "layers of the other clips": layered(data, names[1::2], seed=1),
+        "other layers of those clips": layered(data, names[1::2], seed=11),
     }
     threads = cv2.getNumThreads()
     cv2.setNumThreads(1)

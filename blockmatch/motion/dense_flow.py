@@ -75,7 +75,7 @@ def flow(
     """(H, W, 2) float32: how far right and down each pixel of `first` moves on its way to `second`.
 
     Frames are as for `estimate`, of any size. The flow is NaN where `first` is, or where `mask` is false.
-    `quality="high"` has sharper boundaries and about two thirds of the error, in several times the time.
+    `quality="high"` has sharper boundaries and about half the error, in several times the time.
     The preset and other keywords set the block search that the flow grows from; by default it is `fast`.
 
     Example:

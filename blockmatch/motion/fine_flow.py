@@ -13,19 +13,19 @@ from blockmatch.kernels.flow.patches import Views
 from blockmatch.motion.flow import Effort, Seeds, begin_level, empty_planes, pyramid, refine
 
 _EFFORTS = (  # finest level first
-    Effort(1, 4, 2, 5, 3.0, 3.0, 0.05),
+    Effort(1, 4, 3, 5, 4.0, 3.0, 0.05),
     Effort(2, 4, 3, 5, 1.0, 0.2, 0.05),
     Effort(2, 3, 3, 5, 1.0, 0.05, 0.05),
 )
-_TOLERANCES = 4.0, 1.0, 1.0  # pixels by which a round trip may miss, at those levels
-_MEDIAN_STEPS = 8, 4, 2, 1
+_TOLERANCES = 0.5, 1.0, 1.0  # pixels by which a round trip may miss, at those levels
+_MEDIAN_STEPS = 64, 32, 16, 8, 4, 2, 1
 _BYTES_PER_PIXEL = 64
 
 
 def grow_both_ways(
     first: np.ndarray, second: np.ndarray, seeds: Sequence[Seeds], finished: int
 ) -> list[Views]:
-    """The flow forwards and backwards, from seeds for each. Only the first `finished` get the last level."""
+    """The flow forwards and backwards, from seeds for each. The last level refines the first `finished`."""
     levels = pyramid(first, second, _BYTES_PER_PIXEL)
     coarser: Sequence[Views | None] = None, None
     while levels:
@@ -34,8 +34,7 @@ def grow_both_ways(
         ways = [views, Views(views.shape, views.second, views.first, *empty_planes(views.shape, 2))]
         count = len(ways) if level else finished
         for way, each in enumerate(ways):
-            effort = _EFFORTS[rank] if way < count else _EFFORTS[rank]._replace(passes=0)
-            begin_level(each, level, coarser[way], seeds[way], effort)
+            begin_level(each, level, coarser[way], seeds[way], _EFFORTS[rank])
         trusts = empty_planes(views.shape, count)
         trusts[:] = 0
         for way, trust in enumerate(trusts):

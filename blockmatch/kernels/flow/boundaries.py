@@ -1,6 +1,8 @@
 """Sharp motion boundaries: replace the flow that cannot be trusted from pixels that look alike."""
 
+import functools
 import itertools
+import operator
 
 import numpy as np
 
@@ -8,14 +10,14 @@ from blockmatch.kernels.core.floats import LANES, below, clamped, columns, magni
 from blockmatch.kernels.core.jit import lean_kernel
 from blockmatch.kernels.core.simd import Code, Memory, Value, vector_code
 from blockmatch.kernels.flow.patches import Views
-from blockmatch.kernels.flow.pyramid import address
+from blockmatch.kernels.flow.pyramid import MARGIN, address
 from blockmatch.kernels.flow.sampling import bilinear, is_inside, moved
 
 LEAST_TRUST = 1e-3  # tells a pixel of the frame from the margin, which has none
-CONTRAST = 7.0  # levels; a pixel that differs by this much counts half
+CONTRAST = 4.0  # levels; a pixel that differs by this much counts half
 OWN_SHARE = 0.5  # of its trust, with which a pixel votes for its own vector
 STEEPEST = 0.3  # a trusted vector stays if a slope of this many pixels per pixel explains its gap
-PASSED_ON = 0.75  # the share of its weight that a vector takes along to a new pixel
+SAFE = 6.0  # it also stays if its trust times the step is more, or far votes would wipe out small objects
 
 
 @vector_code
@@ -43,29 +45,45 @@ def weigh_trust(views: Views, back: Views, tolerance: float, trust: np.ndarray) 
             )
 
 
-@vector_code
-def _median_span(
-    code: Code, new_us: Memory, new_vs: Memory, new_trust: Memory,
-    first: Memory, us: Memory, vs: Memory, trust: Memory, at: Value, across: Value, down: Value,
-) -> None:  # fmt: skip
-    taps = [at + across * dx + down * dy for dy, dx in itertools.product((0, -1, 1), repeat=2)]
-    u, v, samples, trusts = ([plane.load(tap, LANES) for tap in taps] for plane in (us, vs, first, trust))
-    own, none = trusts[0], trusts[0].like(0.0)
-    weights = [own * OWN_SHARE] + [
-        over(weight, mul_add((sample - samples[0]) * (sample - samples[0]), CONTRAST**-2, 1.0))
-        for weight, sample in zip(trusts[1:], samples[1:], strict=True)
-    ]
-    costs = [none] * len(taps)
-    for a, b in itertools.combinations(range(len(taps)), 2):
+def _median(u: list[Value], v: list[Value], weights: list[Value]) -> list[Value]:
+    """The vector nearest to all the others, and its weight."""
+    none = weights[0].like(0.0)
+    costs = [none] * len(weights)
+    for a, b in itertools.combinations(range(len(weights)), 2):
         distance = magnitude(u[a] - u[b]) + magnitude(v[a] - v[b])
         costs[a], costs[b] = mul_add(distance, weights[b], costs[a]), mul_add(distance, weights[a], costs[b])
     best, *others = map(list, zip(costs, u, v, weights, strict=True))
     for other in others:
         best = list(map((below(other[0], best[0]) & below(none, other[3])).select, other, best))
-    stays = below(magnitude(best[1] - u[0]) + magnitude(best[2] - v[0]), own * across * STEEPEST)
-    new_us.store(at, stays.select(u[0], best[1]))
-    new_vs.store(at, stays.select(v[0], best[2]))
-    new_trust.store(at, only(below(none, own), clamped(best[3] * PASSED_ON, own, 2.0)))
+    return best[1:]
+
+
+@vector_code
+def _median_span(
+    code: Code, new_us: Memory, new_vs: Memory, new_trust: Memory,
+    first: Memory, us: Memory, vs: Memory, trust: Memory,
+    at: Value, step: Value, left: Value, right: Value, up: Value, down: Value,
+) -> None:  # fmt: skip
+    taps = [at + dy + dx for dy in (0, up, down) for dx in (0, left, right)]
+    u, v = ([plane.load(tap, LANES) for tap in taps] for plane in (us, vs))
+    own = trust.load(at, LANES)
+    hold, planes, kept = own * step, (new_us, new_vs, new_trust), (u[0], v[0], own)
+
+    def yields_to(other_u: Value, other_v: Value) -> Value:
+        gap = magnitude(other_u - u[0]) + magnitude(other_v - v[0])
+        return below(hold * STEEPEST, gap) & below(hold, SAFE) & below(own.like(0.0), own)
+
+    for plane, value in zip(planes, kept, strict=True):
+        plane.store(at, value)
+    with code.builder.if_then(functools.reduce(operator.or_, map(yields_to, u[1:], v[1:])).reduce("or").raw):
+        contrasts = [first.load(tap, LANES) - first.load(at, LANES) for tap in taps]
+        weights = [
+            over(trust.load(tap, LANES), mul_add(contrast * contrast, CONTRAST**-2, 1.0))
+            for tap, contrast in zip(taps[1:], contrasts[1:], strict=True)
+        ]
+        best_u, best_v, weight = _median(u, v, [own * OWN_SHARE, *weights])
+        for plane, new, old in zip(planes, (best_u, best_v, clamped(weight, own, 2.0)), kept, strict=True):
+            plane.store(at, yields_to(best_u, best_v).select(new, old))
 
 
 @lean_kernel
@@ -73,6 +91,22 @@ def median_flow(views: Views, trust: np.ndarray, step: int, new: Views, new_trus
     """Give each pixel the weighted median of the nine vectors that lie `step` apart around it."""
     shape, first, _, us, vs = views
     for y in range(shape.height):
+        # A step that would leave the plane stops in its margin.
+        up, down = -min(step, y + 1) * shape.pitch, min(step, shape.height - y) * shape.pitch
         for x in range(0, shape.width, LANES):
-            at = address(shape, x, y)
-            _median_span(new.u, new.v, new_trust, first, us, vs, trust, at, step, step * shape.pitch)
+            left, right = -min(step, x + MARGIN), min(step, shape.pitch - 2 * MARGIN - x)
+            _median_span(
+                new.u,
+                new.v,
+                new_trust,
+                first,
+                us,
+                vs,
+                trust,
+                address(shape, x, y),
+                step,
+                left,
+                right,
+                up,
+                down,
+            )

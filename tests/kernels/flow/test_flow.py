@@ -216,7 +216,7 @@ def test_trust_falls_as_the_round_trip_misses(height, width, seed):
     assert_allclose(trust, plane_of(views, expected), atol=1e-4)
 
 
-@given(st.integers(1, 20), st.integers(1, 20), st.sampled_from([1, 2, 8]), seeds)
+@given(st.integers(1, 12), sides, st.sampled_from([1, 2, 8, 32]), seeds)
 def test_the_median_is_the_vector_nearest_to_all_others(height, width, step, seed):
     (first, second), random = random_pair(height, width, seed) // 16, np.random.default_rng(seed)
     flow, trust = random.normal(0, 2, (2, height, width)), random.uniform(0.01, 1, first.shape)
@@ -229,8 +229,10 @@ def test_the_median_is_the_vector_nearest_to_all_others(height, width, step, see
         weights[(ys == y) & (xs == x)] *= boundaries.OWN_SHARE
         vectors, own = flow[:, ys, xs].T, flow[:, y, x]
         best = np.argmin(abs(vectors[:, None] - vectors).sum(axis=-1) @ weights)
-        stays = abs(vectors[best] - own).sum() < trust[y, x] * step * boundaries.STEEPEST
-        expected = *(own if stays else vectors[best]), max(trust[y, x], weights[best] * boundaries.PASSED_ON)
+        stays = trust[y, x] * step > min(
+            abs(vectors[best] - own).sum() / boundaries.STEEPEST, boundaries.SAFE
+        )
+        expected = (*own, trust[y, x]) if stays else (*vectors[best], max(trust[y, x], weights[best]))
         assert_allclose(
             [inside(views, each)[y, x] for each in (new.u, new.v, new_trust)], expected, atol=1e-4
         )
