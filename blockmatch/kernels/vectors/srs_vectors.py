@@ -81,24 +81,12 @@ def _nearest_projected(
                 _box_distance(tree.boxes, left, query),
                 _box_distance(tree.boxes, right, query),
             )
-            if to_left <= to_right:
-                stack[depth, 0], stack[depth, 1], stack[depth, 2], bounds[depth] = (
-                    right,
-                    middle,
-                    last,
-                    to_right,
-                )
-                node, last = left, middle
-            else:
-                stack[depth, 0], stack[depth, 1], stack[depth, 2], bounds[depth] = (
-                    left,
-                    first,
-                    middle,
-                    to_left,
-                )
-                node, first = right, middle
-            depth += 1
-            if min(to_left, to_right) <= found[0]:
+            nearer, farther = (left, first, middle, to_left), (right, middle, last, to_right)
+            if to_left > to_right:
+                nearer, farther = farther, nearer
+            stack[depth, 0], stack[depth, 1], stack[depth, 2], bounds[depth] = farther
+            (node, first, last, bound), depth = nearer, depth + 1
+            if bound <= found[0]:
                 continue
         else:
             _leaf_distances(tree, node, first, query, scratch)
