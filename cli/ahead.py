@@ -55,14 +55,15 @@ class _Partner:
         stack.callback(stack.enter_context(self._process).kill)
         self._unsent = [([each for each in searches if not isinstance(each.method, OwnMethod)], cuts)]
 
-    def claim_or_await(self, kernel: str, arguments: Sequence[Any]) -> None:
+    def claim(self, kernel: str, arguments: Sequence[Any]) -> None:
+        from blockmatch.kernels.core.internals import KernelPendingError
         from blockmatch.kernels.core.variant import VariantType
 
         # A search's first kernel shows the frames' depth. Until then the partner is busy with its imports.
         if self._unsent and self._process.stdin and isinstance(arguments[0], VariantType):
             pickle.dump((*self._unsent.pop(), arguments[0].constant.bits), self._process.stdin)
-        while self._process.poll() is None and not self.claims.take(kernel):
-            time.sleep(_PAUSE)
+        if self._process.poll() is None and not self.claims.take(kernel):
+            raise KernelPendingError
 
 
 @contextlib.contextmanager
@@ -78,11 +79,11 @@ def compiling_ahead(searches: Sequence[Settings], threads: int | None, cuts: boo
 
     def missed(kernel: str, arguments: Sequence[Any]) -> None:
         nonlocal partner
-        gc.disable()
         if min(usable_cores(), threads or 2) > 1:
             with contextlib.suppress(OSError):
                 partner = partner or _Partner(stack, searches, cuts)
-                partner.claim_or_await(kernel, arguments)
+                partner.claim(kernel, arguments)
+        gc.disable()
 
     def found(kernel: str) -> None:
         gc.freeze()  # searching the compiler's objects for garbage would add a twentieth to its time

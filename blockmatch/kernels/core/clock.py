@@ -86,7 +86,7 @@ def watch_compilation(started: Callable[[], None], ended: Callable[[], None]) ->
 def watch_cache(missed: Callable[[str, Sequence[Any]], None], found: Callable[[str], None]) -> Iterator[None]:
     """Call `missed` with the name and argument types of a kernel that is not cached, and `found` once it is.
 
-    If the kernel has appeared by the time `missed` returns, it is loaded instead of compiled.
+    `missed` may raise `KernelPendingError`, to be called again unless the kernel has appeared.
     """
     with contextlib.ExitStack() as stack:
         stack.callback(listen(FILLING_CACHE, lambda kernel: missed(*kernel), lambda kernel: found(kernel[0])))

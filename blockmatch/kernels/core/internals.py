@@ -5,7 +5,7 @@ shares one index between processes that may race on it. Here each compiled varia
 hash of everything that shaped it and sealed with a digest, so stale or damaged code cannot be loaded.
 
 numba also optimises every function and makes machine code of it, then again inside each of its callers. Here
-that happens once, to the whole kernel.
+that happens once, to the whole kernel, and `_SHORT_CUTS` stand in for other work that is wasted here.
 """
 
 import contextlib
@@ -14,6 +14,7 @@ import gc
 import hashlib
 import pickle
 import re
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import CodeType, SimpleNamespace
@@ -23,7 +24,17 @@ import llvmlite.binding as llvm
 import numba
 from llvmlite import ir
 from numba import types
-from numba.core import caching, cgutils, codegen, compiler, event, targetconfig
+from numba.core import (
+    caching,
+    cgutils,
+    codegen,
+    compiler,
+    event,
+    lowering,
+    postproc,
+    targetconfig,
+    transforms,
+)
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr, infer_global
@@ -37,6 +48,7 @@ COMPILING, COMPILING_OR_LOADING = "numba:compile", "numba:compiler_lock"
 FILLING_CACHE = "blockmatch:cache"  # from missing a kernel to having it; gives its name and signature
 
 _SEAL_BYTES = 32
+_PAUSE = 0.01  # seconds
 # These serve arrays made on the heap, closures, objects, `literally` and `inline="always"`.
 _RARE_PASSES = {
     "with_lifting", "inline_closure_likes", "inline_inlinables", "find_literally", "literal_unroll",
@@ -53,6 +65,10 @@ define void @ordinary(ptr %to) {{
   ret void
 }}
 """
+
+
+class KernelPendingError(Exception):
+    """From a listener to FILLING_CACHE: another process is compiling this kernel, so look again soon."""
 
 
 def _short_hash(*parts: Any) -> str:
@@ -78,7 +94,7 @@ class _VariantFiles(caching.IndexDataCacheFile):
         file = self._file(key)
         if (data := self._read(file)) is None:
             event.start_event(FILLING_CACHE, (file.name, key[0]))
-            if (data := self._read(file)) is not None:  # a listener has waited for another process
+            if (data := self._read(file)) is not None:  # another process has just saved it
                 event.end_event(FILLING_CACHE, (file.name, key[0]))
         return data
 
@@ -116,7 +132,15 @@ def enable_cache(dispatcher: Any, source_stamp: str) -> None:
         return
     name = re.sub(r"-\d+", "", cache._impl.filename_base)  # without the line number, so edits replace
     cache._cache_file = _VariantFiles(cache.cache_path, name, _short_hash(source_stamp, numba.__version__))
-    dispatcher._cache = cache
+    dispatcher._cache, dispatcher.compile = cache, functools.partial(_compile_or_await, dispatcher.compile)
+
+
+def _compile_or_await(compile_or_load: Callable[[Any], Any], signature: Any) -> Any:
+    """It waits outside the compiler's lock, so that other threads can compile their kernels."""
+    while True:
+        with contextlib.suppress(KernelPendingError):
+            return compile_or_load(signature)
+        time.sleep(_PAUSE)
 
 
 class _WholeTuple(models.TupleModel):
@@ -182,8 +206,8 @@ def _extreme(name: str) -> Callable[..., Any]:
 
 
 _EXTREMES = {min: _extreme("min"), max: _extreme("max")}
-_typed_attribute = functools.cache(cpu_target.typing_context.resolve_getattr)
-_type_call_afresh = types.BaseFunction.get_call_type
+_TYPING = cpu_target.typing_context
+_type_call_afresh, _tidy_up_fully = types.BaseFunction.get_call_type, postproc.PostProcessor.run
 
 
 @functools.cache
@@ -209,6 +233,21 @@ def _type_call_once(function: Any, context: Any, arguments: Any, keywords: Any) 
     call, choice = _typed_call(function, context, tuple(arguments), tuple(dict(keywords).items()), inherited)
     function._impl_keys[call.args] = choice  # by argument types alone, so other flags overwrite it
     return call
+
+
+def _tidy_up(processor: Any, emit_dels: bool = False, extend_lifetimes: bool = False) -> None:
+    """numba would work out the variables' lifetimes after every pass, though few passes read them."""
+    function = processor.func_ir
+    if emit_dels or function.is_generator:
+        _tidy_up_fully(processor, emit_dels, extend_lifetimes)
+    else:
+        function.blocks = transforms.canonicalize_cfg(function.blocks)
+        function.variable_lifetime, function.generator_info = postproc.VariableLifetime(function.blocks), None
+
+
+def _plain_slot(lower: Any, name: str, kind: Any, datamodel: Any = None) -> Any:
+    """numba would also have LLVM measure the type, for a debugger."""
+    return cgutils.alloca_once(lower.builder, kind)
 
 
 class _Library(codegen.JITCodeLibrary):
@@ -251,17 +290,25 @@ class _Library(codegen.JITCodeLibrary):
             super()._finalize_final_module()
 
 
+_SHORT_CUTS = [
+    (types.BaseFunction, "get_call_type", _type_call_once),
+    (_TYPING, "resolve_getattr", functools.cache(_TYPING.resolve_getattr)),
+    (postproc.PostProcessor, "run", _tidy_up),
+    (lowering.Lower, "alloca_lltype", _plain_slot),
+    (lowering.Lower, "create_cfunc_wrapper", lambda _: None),
+    (llvm.ffi.lib._lock, "_cblist", []),  # these would time every call to LLVM
+]
+
+
 class QuickCompiler(compiler.Compiler):
     """The `pipeline_class` of kernels and helpers."""
 
     def compile_extra(self, function: Any) -> Any:
-        generator, typing = self.state.targetctx.codegen(), self.state.typingctx
         with contextlib.ExitStack() as stack:
             # This covers what the function calls of numba's own. The compiler's lock keeps all else out.
             for owner, name, quicker in [
-                (generator, "_library_class", _Library),
-                (types.BaseFunction, "get_call_type", _type_call_once),
-                (typing, "resolve_getattr", _typed_attribute),
+                (self.state.targetctx.codegen(), "_library_class", _Library),
+                *_SHORT_CUTS,
             ]:
                 stack.callback(setattr, owner, name, getattr(owner, name))
                 setattr(owner, name, quicker)
