@@ -49,8 +49,11 @@ def best_places(
     """
     packed = patches.view(np.uint64)
     (height, width), (count, rows, cols) = picture.shape, packed.shape
-    pitch = corners[:, 0].max() + 2 * across + cols * WORD * step
-    words = np.empty((corners[:, 1].max() + 2 * down + rows * step, pitch), np.uint64)
+    right = bottom = 0
+    for number in range(count):  # numba's `max` of an array is slow to compile
+        right, bottom = max(right, corners[number, 0]), max(bottom, corners[number, 1])
+    pitch = right + 2 * across + cols * WORD * step
+    words = np.empty((bottom + 2 * down + rows * step, pitch), np.uint64)
     line = np.empty(pitch + WORD * step, np.uint8)
     for y in range(len(words)):
         out = words[y]
