@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Unpack, cast
 
+import av
 import numpy as np
 
 from blockmatch.drawing.contrast import Contrast, is_graded
 from blockmatch.drawing.moving import motion_on_screen
+from blockmatch.drawing.over_video import arrows_over_video, is_plain_video
 from blockmatch.drawing.styles import check_style, draw_step, without_prediction
 from blockmatch.errors import SettingsError
 from blockmatch.io.clip import Source
@@ -33,6 +35,8 @@ from blockmatch.util.signatures import spelled_out
 
 # These wait in memory until the colour scale or the contrast is known.
 _OPENING_FRAMES, _OPENING_PIXELS = 100, 2**25
+
+_Picture = np.ndarray | av.VideoFrame
 
 
 class Overlay(contextlib.ExitStack):
@@ -78,13 +82,20 @@ class Overlay(contextlib.ExitStack):
                     advance()
         return writer.paths
 
-    def _pictures(self) -> Iterator[tuple[Stamp, np.ndarray, bool]]:
+    def _pictures(self) -> Iterator[tuple[Stamp, _Picture, bool]]:
         contrasts: dict[int, Contrast] = {}  # for each depth
 
-        def finish(steps: tuple[Step, ...]) -> np.ndarray | tuple[Step, ...]:
+        def finish(steps: tuple[Step, ...]) -> _Picture | tuple[Step, ...]:
             """Workers draw, except those steps that come before their contrast is known."""
             if (contrast := contrasts.get(steps[0].bit_depth)) is None:
-                return steps
+                return tuple(step.settled() for step in steps)
+            if (
+                self._style == "arrows"
+                and self._writer.is_h264
+                and not contrast.stretches
+                and is_plain_video(steps[0].matched[0])
+            ):
+                return arrows_over_video(steps[0], self._scale)
             return draw_step(steps[0], steps[1] if steps[1:] else None, self._style, self._scale, contrast)
 
         for depth, group in itertools.groupby(self.run.frames(finish), lambda each: each[0].bit_depth):
@@ -102,7 +113,7 @@ class Overlay(contextlib.ExitStack):
                 else:
                     yield (
                         Stamp.of(frame),
-                        cast(np.ndarray, finish(drawn) if isinstance(drawn, tuple) else drawn),
+                        cast(_Picture, finish(drawn) if isinstance(drawn, tuple) else drawn),
                         True,
                     )
 

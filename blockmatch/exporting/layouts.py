@@ -63,13 +63,14 @@ def npy_bytes(array: np.ndarray) -> bytes:
 
 
 def flo_bytes(flow: np.ndarray) -> bytes:
-    stored = np.nan_to_num(flow, nan=_FLO_UNKNOWN).astype("<f4")
-    return struct.pack("<fii", _FLO_MAGIC, flow.shape[1], flow.shape[0]) + stored.tobytes()
+    stored = np.ascontiguousarray(np.fmin(flow, _FLO_UNKNOWN), "<f4")  # which replaces NaN
+    return struct.pack("<fii", _FLO_MAGIC, flow.shape[1], flow.shape[0]) + stored.data
 
 
 def kitti_samples(flow: np.ndarray) -> np.ndarray:
     """uint16 (H, W, 3): u, v and valid. NaN is marked invalid, as is flow of 512 pixels or more."""
-    stored = np.rint(flow * _KITTI_STEPS) + _KITTI_ZERO
-    fits = (stored >= 0) & (stored < 2 * _KITTI_ZERO)
-    valid = fits[..., :1] & fits[..., 1:]
-    return np.concatenate([np.where(valid, stored, _KITTI_ZERO), valid], axis=-1).astype(np.uint16)
+    u, v = (np.rint(flow[..., axis] * _KITTI_STEPS) + _KITTI_ZERO for axis in (0, 1))
+    valid = (np.minimum(u, v) >= 0) & (np.maximum(u, v) < 2 * _KITTI_ZERO)
+    return np.stack(
+        [*(np.where(valid, each, _KITTI_ZERO).astype(np.uint16) for each in (u, v)), valid], axis=-1
+    )

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property
 from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from blockmatch.util.cached import cached_property
 from blockmatch.util.luma import as_luma, as_samples
 from blockmatch.util.mapping import SampleMapping
 

@@ -63,9 +63,8 @@ class Search:
     def steps(self, task: Task, cancelled: threading.Event | None) -> tuple[Step, ...]:
         # They take turns at going first, which finds the frames out of the cache.
         way = -1 if task.current.frame.index % 2 else 1
-        return tuple(self._step(task, number, cancelled) for number in range(len(self.compared))[::way])[
-            ::way
-        ]
+        steps = [self._step(task, number, cancelled) for number in range(len(self.compared))[::way]]
+        return tuple(steps[::way])
 
     def _step(self, task: Task, number: int, cancelled: threading.Event | None) -> Step:
         """A process's first search pays for imports, tables and fresh memory, so a short one is repeated."""

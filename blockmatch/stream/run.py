@@ -99,7 +99,7 @@ class Run(contextlib.ExitStack):
     def steps(self) -> Generator[Step, None, None]:
         """The first settings' steps, for a user. It closes the run."""
         with self:
-            for _, step in self.frames(lambda steps: steps[0]):
+            for _, step in self.frames(lambda steps: steps[0].settled()):
                 if step:
                     step.notes = tuple(self.notes)
                     hand_out(step.field, step)

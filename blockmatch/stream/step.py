@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,6 +18,7 @@ from blockmatch.search.field import MotionField, checked_field
 from blockmatch.search.prepared import PreparedFrame, read_only, read_only_flat
 from blockmatch.settings import resolve_settings
 from blockmatch.stream.references import Task
+from blockmatch.util.cached import cached_property
 from blockmatch.util.masks import both
 
 if TYPE_CHECKING:
@@ -31,7 +32,6 @@ class Step:
     matched: tuple[Frame, ...]  # the frame and then its references, which other steps share
     field: MotionField
     prediction: np.ndarray | Callable[[], np.ndarray]  # read it as `predicted`
-    mse: float
     seconds: float  # CPU time of the search, with index building and without decoding or compilation
     segment: int  # counts the changes of frame size or depth so far
     notes: tuple[str, ...] = ()  # what bears on reading the results, such as a mapping of the samples
@@ -41,7 +41,7 @@ class Step:
         cls, task: Task, references: Sequence[PreparedFrame], field: MotionField, seconds: float,
         subpel: int | None = None,
     ) -> "Step":  # fmt: skip
-        """Predict the task's frame from its first `references`, and score that.
+        """The prediction of the task's frame from its first `references`.
 
         A saved field comes with the `subpel` that it needs, and its costs are not relied on.
         """
@@ -50,10 +50,15 @@ class Step:
             real, reference, block = read_only_flat(matched[0].luma), references[0], field.grid.block
             error = tiled_error(real, reference.width, reference.source(), block, field.vectors, field.costs)
             later = partial(_predict_luma, matched[1], field, field.vectors.copy())
-            return cls(matched, field, later, error / real.size, seconds, task.segment)
-        predicted = predict_plane(references, field, subpel)
-        mse = mean_squared_error(matched[0].luma, predicted, matched[0].mask)
-        return cls(matched, field, predicted, mse, seconds, task.segment)
+            step = cls(matched, field, later, seconds, task.segment)
+            step.mse = error / real.size
+            return step
+        return cls(matched, field, partial(predict_plane, references, field, subpel), seconds, task.segment)
+
+    def settled(self) -> "Step":
+        """Scored now, after which it holds no sub-pixel planes or indexes, and its field may be changed."""
+        _ = self.mse
+        return self
 
     @property
     def predicted(self) -> np.ndarray:
@@ -110,6 +115,10 @@ class Step:
             self.field.settings.fixed_frame is None
             and abs(self.matched[1].index - self.index) > self.matched[0].every
         )
+
+    @cached_property
+    def mse(self) -> float:
+        return mean_squared_error(self.matched[0].luma, self.predicted, self.matched[0].mask)
 
     @property
     def psnr(self) -> float:

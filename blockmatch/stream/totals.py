@@ -59,12 +59,15 @@ class Score(NamedTuple):
         effort = work.comparisons, costs.size, step.vector_bits_per_pixel, *searched
         if exact_costs is None:
             return cls(*own, *effort)
-        best = exact_costs.ravel()
-        ratios = (costs[best > 0] / best[best > 0]) ** (1 / COSTS[settings.cost].power)
-        ratios = np.append(ratios, np.ones(np.count_nonzero(costs[best == 0] == 0)))
-        within_c = int((ratios <= settings.srs_plan().c).sum()) if settings.is_srs else math.nan
-        counts = costs.size, int((costs <= best).sum()), within_c, ratios.size
-        return cls(*own, *effort, *counts, float(ratios.sum()), float(ratios.max(initial=0)))
+        # Most blocks tie, and so have the ratio 1.
+        differs = np.flatnonzero(costs != exact_costs.ravel())
+        found, best, ties = costs[differs], exact_costs.ravel()[differs], costs.size - differs.size
+        ratios = (found[best > 0] / best[best > 0]) ** (1 / COSTS[settings.cost].power)
+        within_c = ties + np.count_nonzero(ratios <= settings.srs_plan().c) if settings.is_srs else math.nan
+        counts = costs.size, ties + np.count_nonzero(found < best), within_c, ties + ratios.size
+        return cls(
+            *own, *effort, *map(float, (*counts, ties + ratios.sum(), ratios.max(initial=min(ties, 1))))
+        )
 
     def with_chroma(self, predicted: Sequence[np.ndarray], real: Frame) -> "Score":
         """With the errors of planes that are laid out like the frame's own. Grey has none."""

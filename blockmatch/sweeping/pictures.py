@@ -64,7 +64,10 @@ def _data_url(plane: np.ndarray, white: float) -> str:
     from PIL import Image
 
     levels = np.rint(np.arange(np.iinfo(plane.dtype).max + 1) * (255 / white)).clip(0, 255).astype(np.uint8)
-    picture = Image.fromarray(levels.take(plane))
-    picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE), Image.Resampling.BOX)
+    if plane.dtype == np.uint8:
+        picture = Image.fromarray(plane).point(levels.tolist())
+    else:  # in strips, since `take` first widens every sample to 64 bits
+        picture = Image.fromarray(np.vstack([levels.take(strip) for strip in np.array_split(plane, 64)]))
+    picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE), Image.Resampling.BOX, reducing_gap=1)
     picture.save(buffer := io.BytesIO(), "JPEG", quality=80)
     return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()

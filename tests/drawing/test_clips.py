@@ -7,6 +7,7 @@ from PIL import Image
 
 import blockmatch as bm
 from blockmatch.drawing.clips import overlay
+from blockmatch.pictures.arrows import PALETTE
 from blockmatch.pictures.colour_wheel import motion_colours
 from tests.clips import moving_texture, read_clip, texture, truncate, write_clip
 
@@ -166,3 +167,28 @@ def test_a_frame_too_long_for_video_is_refused(tmp_path):
     with pytest.raises(bm.LimitError, match="write PNGs"):
         overlay(np.zeros((2, 16, 16400), np.uint8), tmp_path / "out.mp4")
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("layout", "options"),
+    [
+        ("yuv420p", {}),
+        ("yuv420p", {"rotation": -90, "tags": {"color_range": 2}}),
+        ("yuv420p10le", {"tags": {"colorspace": 9}}),
+        ("yuv444p", {"tags": {"colorspace": 1}}),
+    ],
+)
+def test_arrows_on_the_planes_look_like_those_on_rgb(tmp_path, monkeypatch, layout, options):
+    rgb = moving_texture(3, 360, 640)[..., None] // np.array([1, 2, 3], np.uint8)
+    clip = write_clip(tmp_path / "in.mp4", rgb, pixel_format=layout, **options)
+    direct = frames_of(overlay(clip, tmp_path / "planes.mp4")[0])[2]
+    monkeypatch.setattr("blockmatch.drawing.clips.is_plain_video", lambda _: False)
+    by_rgb = frames_of(overlay(clip, tmp_path / "rgb.mp4")[0])[2]
+    assert direct.colour == by_rgb.colour
+    assert 35 < bm.psnr(direct.luma, by_rgb.luma) < np.inf
+    meant = bm.draw(list(bm.predict(clip, preset="motion"))[1])
+    is_arrow = (meant[..., None, :] == np.array(PALETTE[:-1], np.uint8)).all(axis=-1).any(axis=-1)
+    errors, others = (abs(each.rgb().astype(int) - meant).max(axis=-1) for each in (direct, by_rgb))
+    assert is_arrow.sum() > 1000
+    for pixels in (is_arrow, ~is_arrow):
+        assert np.median(errors[pixels]) <= np.median(others[pixels]) + 1

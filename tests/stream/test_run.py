@@ -2,6 +2,7 @@ import gc
 import pickle
 import threading
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import psutil
@@ -233,3 +234,12 @@ def test_changing_a_step_spares_the_decoder(tmp_path):
         assert np.array_equal(step.frame, real)
         for array in (step.frame, step.source.planes()[0], step.references[0].luma, step.predicted):
             array[:] = 0
+
+
+def test_steps_are_scored_side_by_side(monkeypatch):
+    both_inside = threading.Barrier(2, timeout=60)
+    steps = list(bm.predict(FRAMES[:3], preset="fast"))
+    monkeypatch.setattr("blockmatch.stream.step.structural_similarity", lambda *_: both_inside.wait())
+    with ThreadPoolExecutor(2) as pool:
+        assert sorted(pool.map(lambda step: step.ssim, steps)) == [0, 1]
+    assert sorted(step.ssim for step in steps) == [0, 1]

@@ -14,7 +14,7 @@ from av.video.reformatter import Colorspace, Interpolation, VideoReformatter
 
 from blockmatch.errors import LimitError, OutputError, SettingsError
 from blockmatch.io.frame import FULL_RANGE, LIMITED_RANGE, Colour, Orientation
-from blockmatch.io.read.ffmpeg.pixels import MATRICES, FrameMaker
+from blockmatch.io.read.ffmpeg.pixels import MATRICES, FrameMaker, rgb_of
 from blockmatch.io.write.encoder import MP4, Encoder, Encoding, Stamp, planar_frame, tag_colour
 from blockmatch.io.write.output_sets import FrameFiles, Target
 from blockmatch.pictures.stills import png_bytes, resized
@@ -44,15 +44,21 @@ def rgb_of_planes(planes: Sequence[np.ndarray], like: Tagged) -> np.ndarray:
     )
 
 
+def as_watched(colour: Colour) -> Colour:
+    return dataclasses.replace(colour, range=LIMITED_RANGE, siting=0)
+
+
 def watchable_frame(
-    reformatter: VideoReformatter, rgb: av.VideoFrame, colour: Colour, pixel_format: str = "yuv420p"
+    reformatter: VideoReformatter, source: av.VideoFrame, colour: Colour, pixel_format: str = "yuv420p"
 ) -> av.VideoFrame:
-    """RGB as 4:2:0, the one layout that every player takes."""
+    """RGB, or YUV with the matrix of `colour`, as 4:2:0: the one layout that every player takes."""
+    matrix = MATRICES.get(colour.matrix, Colorspace.ITU601)
     frame = reformatter.reformat(
-        rgb,
+        source,
         format=pixel_format,
-        dst_colorspace=MATRICES.get(colour.matrix, Colorspace.ITU601),
-        src_color_range=FULL_RANGE,
+        src_colorspace=None if source.format.is_rgb else matrix,
+        dst_colorspace=matrix,
+        src_color_range=FULL_RANGE if source.format.is_rgb else source.color_range,
         dst_color_range=colour.range,
         interpolation=Interpolation.BILINEAR | Interpolation.ACCURATE_RND,
         threads=1,
@@ -106,6 +112,7 @@ class PictureWriter(contextlib.ExitStack):
                 f"{target.path} must end in {', '.join(_ENCODINGS)} or .png, or name a folder"
             )
         self.is_video = suffix in _ENCODINGS
+        self.is_h264 = self.is_video and suffix != ".gif"
         if self.is_video and (codec := _ENCODINGS[suffix].codec) not in av.codecs_available:
             raise OutputError(
                 f"cannot write {target.path}: this build of PyAV has no {codec} encoder; "
@@ -127,8 +134,15 @@ class PictureWriter(contextlib.ExitStack):
             self._write = self.enter_context(encoder).write
         return self
 
-    def write(self, picture: np.ndarray, stamp: Stamp) -> None:
-        if not self.is_video or self._suffix == ".gif":  # viewers of these take all pixels for square
+    def write(self, picture: np.ndarray | av.VideoFrame, stamp: Stamp) -> None:
+        """Takes RGB, or a `watchable_frame` with even sides."""
+        if isinstance(picture, av.VideoFrame):
+            colour = as_watched(stamp.colour)
+            if self.is_h264 and self._opening == ((picture.height, picture.width), stamp.colour):
+                self._write(picture, stamp._replace(colour=colour, field_order=0))
+                return
+            picture = rgb_of(picture, colour)
+        if not self.is_h264:  # viewers of these take all pixels for square
             picture = _with_square_pixels(picture, stamp.sample_aspect)
             stamp = stamp._replace(sample_aspect=Fraction(1))
         if isinstance(self._output, FrameFiles):
@@ -141,6 +155,6 @@ class PictureWriter(contextlib.ExitStack):
         if self._suffix == ".gif":
             self._write(_palette_frame(picture), stamp._replace(colour=Colour(FULL_RANGE, 0)))
         else:
-            colour = dataclasses.replace(colour, range=LIMITED_RANGE, siting=0)
+            colour = as_watched(colour)
             rgb = av.VideoFrame.from_numpy_buffer(with_even_sides(picture), format="rgb24")
             self._write(watchable_frame(self._reformatter, rgb, colour), stamp._replace(colour=colour))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 from typing import Any
@@ -121,9 +121,8 @@ class FrameMaker:
                 f"the samples have {layout.bits} bits, so the bit depth cannot be {self._bit_depth}"
             )
         depth = self._bit_depth or layout.bits
-        colour = _colour_of(decoded, name, layout)
-        if self._siting and layout.model == "yuv":
-            colour = replace(colour, siting=self._siting)
+        tags = decoded.color_range, decoded.colorspace, decoded.color_primaries, decoded.color_trc
+        colour = _colour_of(name, *tags, self._siting)
         readable = decoded if layout.luma_in_place else _repack(self._reformatter, decoded, layout)
 
         picture: Picture
@@ -216,12 +215,13 @@ def rgb_of(planar: av.VideoFrame, colour: Colour, pixel_format: str = "rgb24") -
     )
 
 
-def _colour_of(decoded: av.VideoFrame, name: str, layout: Layout) -> Colour:
-    if layout.model == "rgb":
-        return Colour(FULL_RANGE, BT601_MATRIX, decoded.color_primaries, decoded.color_trc)
-    untagged = FULL_RANGE if layout.model == "grey" or name.startswith("yuvj") else LIMITED_RANGE
-    matrix = decoded.colorspace or BT601_MATRIX  # 0 means RGB, which these planes are not
-    return Colour(decoded.color_range or untagged, matrix, decoded.color_primaries, decoded.color_trc)
+@cache
+def _colour_of(name: str, levels: int, matrix: int, primaries: int, transfer: int, siting: int) -> Colour:
+    if (model := _layout_of(name).model) == "rgb":
+        return Colour(FULL_RANGE, BT601_MATRIX, primaries, transfer)
+    untagged = FULL_RANGE if model == "grey" or name.startswith("yuvj") else LIMITED_RANGE
+    matrix = matrix or BT601_MATRIX  # 0 means RGB, which these planes are not
+    return Colour(levels or untagged, matrix, primaries, transfer, siting if model == "yuv" else 0)
 
 
 def _repack(reformatter: VideoReformatter, decoded: av.VideoFrame, layout: Layout) -> av.VideoFrame:
