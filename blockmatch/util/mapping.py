@@ -8,6 +8,8 @@ import numpy as np
 
 from blockmatch.errors import InputError
 
+_FAR = 1 << 16  # times the span of the other samples, which would be left less than one level
+
 
 def needs_mapping(dtype: np.dtype) -> bool:
     """Whether samples of this type cannot serve as levels."""
@@ -24,9 +26,20 @@ class SampleRange:
     is_whole: bool = True
 
 
+def _inner_range(picture: np.ndarray, low: float, high: float) -> tuple[float, float]:
+    """The range of the samples strictly between these two, or enough of it to show that it is not tiny."""
+    for part in (picture[:: len(picture) // 16 + 1], picture):
+        inner = part[(part > low) & (part < high)]
+        least, most = (inner.min().item(), inner.max().item()) if inner.size else (math.inf, -math.inf)
+        if _FAR * (most - least) >= high - low:
+            break
+    return least, most
+
+
 def range_of(pictures: Iterable[np.ndarray]) -> SampleRange | None:
     """The range of the finite samples in those pictures that need a mapping, or None if none does."""
     dtypes, lowest, highest, is_whole = set(), math.inf, -math.inf, True
+    inner_lowest, inner_highest = math.inf, -math.inf
     for picture in pictures:
         if not needs_mapping(picture.dtype):
             continue
@@ -36,11 +49,20 @@ def range_of(pictures: Iterable[np.ndarray]) -> SampleRange | None:
             picture = picture[np.isfinite(picture)]
             low, high = picture.min(initial=np.inf).item(), picture.max(initial=-np.inf).item()
         lowest, highest = min(lowest, low), max(highest, high)
+        inner_low, inner_high = _inner_range(picture, low, high)
+        inner_lowest, inner_highest = min(inner_lowest, inner_low), max(inner_highest, inner_high)
         if is_whole and picture.dtype.kind == "f":
             is_whole = all(np.array_equal(part, np.rint(part)) for part in (picture[:1], picture))
     if not dtypes:
         return None
     dtype = np.result_type(*dtypes).newbyteorder("=")
+    is_scaled = lowest < 0 or highest > 1
+    if is_scaled and 0 < _FAR * (inner_highest - inner_lowest) < highest - lowest:
+        outlier = lowest if inner_lowest - lowest > highest - inner_highest else highest
+        raise InputError(
+            f"a sample of {outlier:.8g} lies so far from the others, about {inner_lowest:.4g} to "
+            f"{inner_highest:.4g}, that it would flatten them; if it stands for no data, replace it with NaN"
+        )
     return SampleRange(dtype, lowest, highest, is_whole) if lowest <= highest else SampleRange(dtype, 0, 0)
 
 

@@ -2,7 +2,7 @@ import av
 import numpy as np
 import pytest
 import tifffile
-from hypothesis import given
+from hypothesis import given, reject
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
@@ -25,9 +25,17 @@ STACKS = [
 DEPTHS = st.sampled_from([None, 8, 12, 16])
 
 
+def fitted(samples, depth):
+    try:
+        return SampleMapping.fitting(range_of([samples]), depth)
+    except InputError as error:
+        assert "no data" in str(error)
+        reject()
+
+
 @given(st.sampled_from(["i1", "<i2", ">i2", "i4", "u4", "i8", "u8"]).flatmap(lambda t: arrays(t, 6)), DEPTHS)
 def test_integers_keep_their_order_and_come_back(samples, depth):
-    mapping = SampleMapping.fitting(range_of([samples]), depth)
+    mapping = fitted(samples, depth)
     levels = mapping.apply(samples)
     values, span = samples.tolist(), int(samples.max()) - int(samples.min())
     assert levels.max() <= mapping.peak and (np.diff(levels[np.argsort(samples)].astype(int)) >= 0).all()
@@ -39,7 +47,7 @@ def test_integers_keep_their_order_and_come_back(samples, depth):
 
 @given(arrays("f4", 6, elements=st.floats(-(2.0**100), 2.0**100, width=32)), DEPTHS)
 def test_floats_come_back_within_a_level(samples, depth):
-    mapping = SampleMapping.fitting(range_of([samples]), depth)
+    mapping = fitted(samples, depth)
     levels = mapping.apply(samples)
     assert levels.max() <= mapping.peak
     assert_allclose(mapping.invert(levels), samples, rtol=1e-6, atol=0.51 / mapping.scale)
@@ -152,3 +160,18 @@ def test_a_prediction_has_the_units_that_its_field_was_found_in():
     assert_allclose(
         bm.compensate(previous, bm.estimate(previous + 0.5, previous, radius=0)), previous, atol=1e-4
     )
+
+
+@pytest.mark.parametrize(("dtype", "no_data"), [("f4", -3.4e38), ("f8", 1e20), ("i4", -(2**31))])
+def test_a_no_data_value_is_refused_where_it_would_flatten_the_rest(dtype, no_data):
+    frames = PICTURES.astype(dtype)
+    frames[1, :8, :8] = no_data
+    for use in (lambda: bm.estimate(frames[1], frames[0]), lambda: next(bm.predict(frames))):
+        with pytest.raises(InputError, match="no data"):
+            use()
+
+
+def test_one_bright_star_on_faint_noise_is_no_outlier():
+    sky = np.random.default_rng(0).normal(100, 1, (200, 200))
+    sky[5:8, 5:8] += 1e7 * np.outer([0.1, 1, 0.1], [0.1, 1, 0.1])
+    assert range_of([sky]).highest == sky.max()
