@@ -58,6 +58,10 @@ def find_field(
             current, references, replace(settings, cost="zncc", any_exposure=False), context, previous
         )
         return _scored_anew(field, current, references[:previous], settings, context)
+    if settings.deform:
+        from blockmatch.search.deform import without_hot_pixels
+
+        current, *references = without_hot_pixels([current, *references])
     found = search_each(current, references[:previous], settings, context)
     field = best_field(found, settings)
     if previous is not None:
