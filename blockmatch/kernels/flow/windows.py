@@ -36,10 +36,8 @@ U, V, LEAN, TRUST, TOLERANCE, FIELDS = range(6)
 
 SHARPNESS = 0.75  # above Catmull-Rom's 0.5, since the mean of two pictures is softer than either
 # Errors are squared levels, for pictures that span 0 to 255.
-FAINT, BEST_MISMATCH = (
-    10.0,
-    0.01,
-)  # detail that proves nothing, and the share of it that counts as a perfect fit
+FAINT = 10.0  # detail that proves nothing
+BEST_MISMATCH = 0.01  # the share of the detail that counts as a perfect fit
 NOISE, LENIENCE = 40.0, 3.0  # a pixel's tolerance, and what each unit of its window's mismatch adds
 UNSEEN = 600.0  # the error of a pixel with one end outside the frame
 HOPELESS = 0.02  # of the trust in moving, below which staying put is left out
@@ -183,7 +181,7 @@ def blend_windows(
     tapers = stack_array(_BOTH_SIDES, np.float32)  # across, and then down
     for at in range(_BOTH_SIDES):
         inward = (at % SIDE + 0.5) * (across if at < SIDE else down)
-        tapers[at] = max(0, inward * (SIDE - inward))
+        tapers[at] = max(0, inward * (SIDE - inward)) ** 2
     for row in range(rows):
         y = (START + row * SPACING) // down
         for col in range(cols):

@@ -94,7 +94,7 @@ def judged(earlier, later, is_seen):
 def blended_plainly(first, second, across, down, guesses, judges, phase):
     sums, (height, width) = np.zeros((2, first.shape[0] + 32, first.shape[1] + 32)), first.shape
     ys, xs = ((np.arange(16) + 0.5) * step for step in (down, across))
-    taper = np.outer((ys * (16 - ys)).clip(0), (xs * (16 - xs)).clip(0))
+    taper = np.outer((ys * (16 - ys)).clip(0), (xs * (16 - xs)).clip(0)) ** 2
     for row, col, kind in np.ndindex(guesses.shape[:3]):
         guess, x, y = guesses[row, col, kind], (8 * col - 6) // across, (8 * row - 6) // down
         (earlier, start_rows, start_cols), (later, end_rows, end_cols) = (
