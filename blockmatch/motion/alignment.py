@@ -5,6 +5,7 @@ matches the largest area wins, if it beats chance and has no equal. Points and v
 """
 
 import cmath
+import copy
 import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -13,6 +14,7 @@ import numpy as np
 
 from blockmatch.kernels.flow import align
 from blockmatch.kernels.picture.bands import white_noise
+from blockmatch.kernels.picture.placing import WORD, best_places
 from blockmatch.motion.detail import ROUNDING_NOISE, Band, Detail
 
 _SEARCHED_PIXELS = 5000
@@ -30,6 +32,9 @@ _CHANGED_MATCH = 0.7  # of a lone thing that changes its shape
 _TIE = 1.7  # the ratio of two mismatches that are too alike to choose between
 _BLURRED = 2  # the ratio of two frames' squared slopes
 _TILE_REACH = 11  # pixels: the radius that tiles give to a mere point
+_NEARBY = 16, 12  # pixels of a band, across and down
+_SPOTLESS = 20  # signal to noise, in a band where a share of the tiles is exact enough
+_ENOUGH_TILES = 110, 35  # there: for the result, and for a guess to start the next band from
 _MOST_PEAKS = 4
 _RIVAL_PEAK, _ECHO = 0.6, 0.2  # of the highest peak: another worth trying, and a pattern's own repeat
 _EVEN = 0.8  # a band's evenness where a pattern fills the frame
@@ -140,6 +145,10 @@ class Pair:
         # Finer bands add precision, unless the pattern would hold them back.
         self.last = first + _first_above([ratio / pattern for ratio in usable], _ABOVE_PATTERN)
         self._has_fine_pattern = ratios[max(self.coarsest - 1, 0)] > 2 * ratios[self.coarsest]
+        strongest = ratios.index(max(ratios[: self.coarsest + 1]))
+        is_even = all(band.evenness > _EVEN for band in current.bands[: strongest + 1])
+        self._pattern_level = strongest if is_even else None  # where a pattern may fill the frame
+        self._centres = [band.tile_centres() for band in current.bands]
 
     def _is_blurred(self, level: int) -> bool:
         """Whether one frame has lost most of this band. What is left of it would match to one side."""
@@ -159,7 +168,7 @@ class Pair:
     def fit_without(self, move: Move) -> Fit | None:
         """The best fit to what is left once the strong detail that `move` matches is hidden."""
         band, matched = self.bands[self.finest][0], np.zeros(self.current.luma.shape, bool)
-        points = band.tile_centres * band.scale - self.current.centre
+        points = band.tile_centres() * band.scale - self.current.centre
         tiles = self.compare(self.finest, points, vectors := move.at(points))
         is_matched = (tiles[:, align.CORRELATION] > 0.7) & (tiles[:, align.ENERGY] > band.energy / 2)
         reach = align.SIDE * band.scale
@@ -176,6 +185,8 @@ class Pair:
 
         `guesses` is called unless correlation has already found a move that leaves no room for another.
         """
+        if plain := self._plain_fit():
+            return [plain]
         fits: list[Fit] = []
 
         def add(guess: Move, level: int) -> None:
@@ -219,13 +230,28 @@ class Pair:
         )
         return best if is_exact else None
 
+    def _plain_fit(self) -> Fit | None:
+        """The common case, quickly: clean frames, whose middle has not gone far and takes the rest along."""
+        searched, start = (max(self.coarsest - finer, 0) for finer in (1, 2))
+        if (last := max(self.finest, self.last)) > start or self._pattern_level is not None:
+            return None
+        if (shift := _nearby_shift(*self.bands[searched])) is None:
+            return None
+        sparse = copy.copy(self)
+        sparse._centres = [
+            band.tile_centres(
+                _ENOUGH_TILES[number > last] if band.slope > _SPOTLESS * band.slope_noise else None
+            )
+            for number, band in enumerate(self.current.bands)
+        ]
+        fit = sparse._refined(Move(shift), start, is_brief=True)
+        return fit if fit and fit.is_decisive else None
+
     def _a_period_away(self, fit: Fit) -> list[Fit]:
         """Correlation may show a pattern that repeats as one peak, or as false ones."""
-        slopes = [band.slope / band.slope_noise for band, _ in self.bands[: self.coarsest + 1]]
-        band = self.bands[level := slopes.index(max(slopes))][0]
-        if band.evenness < _EVEN:
+        if (level := self._pattern_level) is None:
             return []
-        found, middle = [fit], band.middle()
+        found, middle = [fit], self.bands[level][0].middle()
         guesses = [fit.move.shift + period for _, period in _peaks(middle, middle, _ECHO)[1:]]
         if guesses:  # whatever does not repeat is plainest in the coarser bands
             guesses += [shift for pair in self.bands[level + 1 :] for _, shift in _peaks(*pair)[:1]]
@@ -243,17 +269,13 @@ class Pair:
         if not fit.matches[0].is_good or self._is_near(fit.move, other.move, self.finest + 2):
             return False
         steps = (other.move.shift + share * (fit.move.shift - other.move.shift) for share in (0.5, 0.3))
-        between = min(
-            self._match_of(self.finest, Move(shift, other.move.turn)).correlation for shift in steps
-        )
-        return (
-            1.005 - between > 4 * (1.005 - fit.matches[0].correlation)
-            or between < 0.6 * fit.matches[0].correlation
-        )
+        between = min(self._match_of(self.finest, Move(shift, other.move.turn)).share for shift in steps)
+        # Half a step along a grid still matches the lines that run that way.
+        return between < (0.6 if self._pattern_level is None else 0.9 * fit.matches[0].share)
 
     def _match_of(self, level: int, move: Move) -> Match:
         band = self.bands[level][0]
-        points = band.tile_centres * band.scale - self.current.centre
+        points = self._centres[level] * band.scale - self.current.centre
         return self._match(level, move, self.compare(level, points, move.at(points)))
 
     def _best_turned(self) -> list[Fit]:
@@ -278,9 +300,9 @@ class Pair:
             band.energy * other.energy
         )
         support, correlation, share, deviations, radius = align.agreement(
-            tiles, band.tile_centres, self.floors[level], band.noise, other.noise, usual
+            tiles, self._centres[level], self.floors[level], band.noise, other.noise, usual
         )
-        overlap = len(tiles) * align.SIDE**2 / band.samples.size
+        overlap = max(len(tiles) * align.SIDE**2 / band.samples.size, 1)
         radius = math.sqrt(max(radius**2 - _TILE_REACH**2, 0))
         return Match(
             support,
@@ -295,7 +317,7 @@ class Pair:
         (band, other), is_last = self.bands[level], level <= max(self.finest, self.last)
         sure, rounds, enough = (_SURE_TURN, 12, 0.03) if is_last else (_SURE_TURN / 2, 6, 0.1)
         shift, turn, error, tiles = align.settle(
-            band.padded, other.padded, band.tile_centres, self.current.centre / band.scale,
+            band.padded, other.padded, self._centres[level], self.current.centre / band.scale,
             move.shift / band.scale, move.turn, math.inf if is_one_thing else sure, self.floors[level],
             is_one_thing, rounds, enough,
         )  # fmt: skip
@@ -304,8 +326,12 @@ class Pair:
             return self._settled(level, settled, is_one_thing=True)
         return Fit(settled, error * band.scale, level, [match], is_one_thing)
 
-    def _refined(self, move: Move, start: int, known: Sequence[Fit] = ()) -> Fit | None:
-        """None if the guess leads to no real match, or to one that is `known`."""
+    def _refined(
+        self, move: Move, start: int, known: Sequence[Fit] = (), is_brief: bool = False
+    ) -> Fit | None:
+        """None if the guess leads to no real match, or to one that is `known`. If it `is_brief`, the fit has
+        only its finest match.
+        """
         best, seen = None, {}
         for level in range(start, min(start, self.last) - 1, -1):
             if any(self._is_near(fit.move, move, level - (level == start)) for fit in known):
@@ -325,7 +351,7 @@ class Pair:
             best, move = fit, fit.move
         if best is None or not 0.5 < abs(1 + move.turn) < 2:
             return None
-        levels = range(self.finest, self.coarsest + 1)
+        levels = range(self.finest, (self.finest if is_brief else self.coarsest) + 1)
         matches = [
             seen[level].matches[0]
             if level in seen and self._is_near(seen[level].move, move, level - 2)
@@ -340,6 +366,18 @@ class Pair:
         return finer.error < 2 * coarser.error and not (
             strays and finer.matches[0].share < 0.9 * coarser.matches[0].share
         )
+
+
+def _nearby_shift(band: Band, other: Band) -> complex | None:
+    """The best whole shift of a band's middle, if it is a modest one. This is much quicker than `_peaks`."""
+    height, width = band.samples.shape
+    rows, cols = min(3 * height // 8, 32), min(3 * width // 8 // WORD * WORD, 32)
+    if min(rows, cols) < WORD:
+        return None
+    top, left = height // 2 - rows, width // 2 - cols
+    patch = band.levelled[None, top : top + 2 * rows : 2, left : left + 2 * cols : 2].copy()
+    ((x, y, _),) = best_places(patch, np.array([[left, top]]), other.levelled, 2, *_NEARBY).tolist()
+    return complex(x, y) * band.scale
 
 
 def _peaks(band: Band, other: Band, rival: float = _RIVAL_PEAK) -> list[tuple[float, complex]]:

@@ -12,6 +12,7 @@ from blockmatch.kernels.picture.bands import (
     band_energies,
     band_of,
     evenness,
+    levelled,
     smoothed,
     turned_band,
     white_noise,
@@ -27,6 +28,7 @@ _SMALLEST_SIDE = 8
 _FINEST_NOISE, _COARSER_NOISE = (0.066, 0.044), (0.052, 0.030)
 ROUNDING_NOISE = 1 / 12
 _MIDDLE = 80
+_SPARSEST = 4  # one tile in so many
 _FEW_TILES = 40
 _LEAST_SIGNAL, _PLAIN_SIGNAL = 0.3, 25
 _SPIKE = 8  # deviations of the noise
@@ -46,13 +48,16 @@ class Band:
     def samples(self) -> np.ndarray:
         return self.padded[MARGIN:-MARGIN, MARGIN:-MARGIN]
 
-    @property
-    def tile_centres(self) -> np.ndarray:
-        return _tile_centres(*self.samples.shape)
+    def tile_centres(self, enough: int | None = None) -> np.ndarray:
+        return _tile_centres(*self.samples.shape, enough)
 
     @property
     def transform_shape(self) -> tuple[int, ...]:
         return tuple(map(_padded_side, self.samples.shape))
+
+    @property
+    def levelled(self) -> np.ndarray:
+        return levelled(self.padded, self.energy**0.5)
 
     @property
     def spectrum(self) -> np.ndarray:
@@ -189,12 +194,17 @@ def _padded_side(side: int) -> int:
 
 
 @functools.lru_cache(64)
-def _tile_centres(height: int, width: int) -> np.ndarray:
-    """Evenly over a band, as complex numbers. They overlap where there would be few."""
+def _tile_centres(height: int, width: int, enough: int | None) -> np.ndarray:
+    """Evenly over a band, as complex numbers. They overlap where there would be few.
+
+    Where there would be several times `enough`, some are left out.
+    """
     spacing = SIDE if height * width >= _FEW_TILES * SIDE**2 else SIDE // 2
     xs, ys = (
         np.linspace(0, max(side - SIDE, 0), max(round((side - SIDE) / spacing), 0) + 1).round()
         + (SIDE - 1) / 2
         for side in (width, height)
     )
-    return (xs + 1j * ys[:, None]).ravel()
+    rows, cols = np.indices((len(ys), len(xs)))
+    every = min(max(round(rows.size / enough), 1), _SPARSEST) if enough else 1
+    return (xs + 1j * ys[:, None])[(cols + max(every // 2, 1) * rows) % every == 0]

@@ -6,12 +6,13 @@ import math
 import numpy as np
 
 from blockmatch.kernels.picture.bands import smoothed
-from blockmatch.kernels.picture.rings import ring_light, ring_sums
+from blockmatch.kernels.picture.rings import ring_light, ring_sums, smoothness
 
 _DEGREE, _CURVE_DEGREE = 6, 9
 _SMOOTH, _VERY_SMOOTH, _MOSTLY_LIGHTING = 0.75, 0.95, 0.9  # shares of a frame's variance
-_CALM, _RIM_AREA = 0.03, 0.33  # of a frame's deviation, and of its area
+_CALM, _RIM_AREA = 0.01, 0.33  # of a frame's deviation, and of its area
 _RIM_DAMPING = 20  # squared, where it is steepest
+_FEW_SAMPLES = 24  # along a side, for a first look
 _SAMPLES = (*[4000] * 5, 70_000)  # in each round of fitting rings; the last leaves their shape
 _SMOOTHING = np.array([1, 2, 3, 2, 1]) / 9
 _USUAL_ERROR = 3  # times the mean
@@ -24,17 +25,13 @@ def unlit(plane: np.ndarray, quarter: np.ndarray) -> np.ndarray | None:
     """`plane` without its lighting, if that is most of what its blur at a quarter of the size shows."""
     if min(quarter.shape) < 2 * _DEGREE + 2:
         return None
-    quarter = quarter - quarter.mean()
-    variance = np.square(quarter).mean()
-    corners = quarter[:: len(quarter) - 1, :: quarter.shape[1] - 1]
-    is_round = np.count_nonzero(corners < -0.5 * variance**0.5) >= 3
-    share = np.square(_terms(quarter)).sum() / (quarter.size * variance + 1e-9)
-    if share < (_MOSTLY_LIGHTING if is_round else _VERY_SMOOTH):
-        # No polynomial follows a rim, but all else is then calm.
-        if not (is_round and share > _SMOOTH):
-            return None
-        if (np.abs(quarter - smoothed(quarter, 1)) > _CALM * variance**0.5).mean() > _RIM_AREA:
-            return None
+    step = max(min(quarter.shape) // _FEW_SAMPLES, 1)
+    down, across = map(_polynomials, quarter[::step, ::step].shape)
+    variance, share, dark_corners, bent = smoothness(quarter, step, down, across, _CALM)
+    is_round = dark_corners >= 3
+    is_rimmed = is_round and share > _SMOOTH and bent < _RIM_AREA  # no polynomial follows a rim
+    if not (is_rimmed or share > (_MOSTLY_LIGHTING if is_round else _VERY_SMOOTH)):
+        return None
     plane = plane.astype(np.float32)
     lights = [_polynomial(plane), *(_rings(plane, quarter) if is_round else [])]
     rests = [smoothed(plane - light, 4) for light in lights]
@@ -55,14 +52,9 @@ def _rim_damping(light: np.ndarray) -> np.ndarray | float:
     return 1 + smoothed(np.square(_RIM_DAMPING / slopes.max() * np.hypot(*np.gradient(light))), 1)
 
 
-def _terms(plane: np.ndarray) -> np.ndarray:
-    down, across = map(_polynomials, plane.shape)
-    return down.T @ plane @ across
-
-
 def _polynomial(plane: np.ndarray) -> np.ndarray:
     down, across = map(_polynomials, plane.shape)
-    return down @ _terms(plane) @ across.T
+    return down @ (down.T @ plane @ across) @ across.T
 
 
 @functools.lru_cache(64)

@@ -211,7 +211,7 @@ def test_a_turned_band(angle, zoom, seed):
     assert np.nanmax(np.abs(found - expected)) < 1e-3
 
 
-@given(st.integers(4, 44), st.integers(4, 128), seeds)
+@given(st.integers(4, 128), st.integers(4, 128), seeds)
 def test_evenness(height, width, seed):
     picture = random_frame(height, width, seed) * np.linspace(0, 1, width) ** 3
     parts = picture[: height // 4 * 4, : width // 4 * 4].reshape(4, height // 4, 4, -1)
@@ -243,3 +243,27 @@ def test_rings(height, width, step, seed):
     assert_allclose(sums, shares * weights @ terms.T, rtol=1e-3, atol=1e-2)
     assert_allclose(products, terms[3:] * weights @ terms[2:].T, rtol=1e-3, atol=1e-1)
     assert_allclose(rings.ring_sums(plane, step, oval, profile, slopes, 4.0, False)[0][:, :3], sums[:, :3])
+
+
+@given(st.integers(1, 40), st.integers(1, 40), seeds)
+def test_a_levelled_band(height, width, seed):
+    picture = random_frame(height, width, seed) - 3e4
+    picture[0, 0] = np.nan
+    expected = 128 + 127 * np.nan_to_num(picture / (abs(picture) + 5000))
+    assert_allclose(bands.levelled(band(picture), 5000.0), expected, atol=0.51)
+
+
+@given(st.integers(12, 40), st.integers(12, 40), st.integers(1, 3), seeds)
+def test_smoothness(height, width, step, seed):
+    plane = ndimage.gaussian_filter(random_frame(height, width, seed).astype(np.float32), 2)
+    sample = plane[::step, ::step].astype(float)
+    down, across = (np.linalg.qr(np.vander(np.linspace(-1, 1, side), 3))[0] for side in sample.shape)
+    bends = ndimage.laplace(plane)[step:-1:step, step:-1:step] / 4
+    expected = (
+        sample.var(),
+        (down @ down.T @ sample @ across @ across.T).var() / sample.var(),
+        (plane[:: height - 1, :: width - 1] < sample.mean() - sample.std() / 2).sum(),
+        (abs(bends) > 0.05 * sample.std()).sum() / sample.size,
+    )
+    found = rings.smoothness(plane, step, down.astype(np.float32), across.astype(np.float32), 0.05)
+    assert_allclose(found, expected, rtol=1e-3, atol=5e-3)

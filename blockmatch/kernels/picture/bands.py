@@ -7,6 +7,7 @@ from blockmatch.kernels.core.jit import inlined, kernel
 MARGIN = 20  # of NaN around a band, wide enough for a tile that only touches it
 _RIM = 1  # pixels at a band's edge that owe too much to mirroring
 _SAMPLED_ROWS = 48
+_CORNER = 32  # pixels
 _STRETCH = 12
 _MOST, _MANY = 0.48, 0.36  # chance gives 0.3
 
@@ -101,17 +102,34 @@ def band_energies(band: np.ndarray) -> tuple[float, float]:
 
 
 @kernel
+def levelled(band: np.ndarray, usual: float) -> np.ndarray:
+    """Bytes around 128, in which samples far above the `usual` size count little more. Without the margin."""
+    result = np.empty((band.shape[0] - 2 * MARGIN, band.shape[1] - 2 * MARGIN), np.uint8)
+    for y in range(len(result)):
+        line, out = band[y + MARGIN, MARGIN:], result[y]
+        for x in range(len(out)):
+            sample = line[x] if line[x] == line[x] else np.float32(0)
+            out[x] = np.int32(
+                np.float32(128.5) + np.float32(127) * sample / (abs(sample) + np.float32(usual + 1e-9))
+            )
+    return result
+
+
+@kernel
 def evenness(band: np.ndarray) -> float:
-    """Of the energies of a band's 4x4 parts: their squared mean over their mean square."""
+    """Of the energies in a corner of each of its 4x4 parts: their squared mean over their mean square."""
     height, width = (band.shape[0] - 2 * MARGIN) // 4, (band.shape[1] - 2 * MARGIN) // 4
-    parts = total = squares = 0.0
+    sums, parts, total, squares = np.empty((2, min(width, _CORNER)), np.float32), 0, 0.0, 0.0
+    counts, energies = sums[0], sums[1]
     for part in range(16):
-        count = energy = 0.0
-        for y in range(0, height, height // 12 | 1):
+        sums[:] = 0
+        for y in range(min(height, _CORNER)):
             line = band[MARGIN + part // 4 * height + y, MARGIN + part % 4 * width :]
-            for x in range(min(width, 32)):
-                if not np.isnan(line[x]):
-                    count, energy = count + 1, energy + line[x] ** 2
+            for x in range(len(counts)):
+                square = line[x] * line[x]
+                counts[x] += np.float32(square >= 0)
+                energies[x] += square if square >= 0 else np.float32(0)
+        count, energy = counts.sum(), energies.sum()
         if count:
             parts, total, squares = parts + 1, total + energy / count, squares + (energy / count) ** 2
     return total**2 / (parts * squares + 1e-20)

@@ -59,3 +59,38 @@ def ring_sums(
                 sums[ring, term] += weight * (1 - beyond) * terms[term]
                 sums[ring + 1, term] += weight * beyond * terms[term]
     return sums, products
+
+
+@kernel
+def smoothness(
+    plane: np.ndarray, step: int, down: np.ndarray, across: np.ndarray, calm: float
+) -> tuple[float, float, int, float]:
+    """Four figures of every `step`th sample.
+
+    They are the variance; the share of it that the orthonormal columns of `down` and `across` explain; how
+    many corners are dark; and the share of samples that bend by over `calm` deviations.
+    """
+    (height, width), count, total, squares = plane.shape, len(down) * len(across), 0.0, 0.0
+    terms, line = np.zeros((down.shape[1], across.shape[1])), np.empty(across.shape[1])
+    for row in range(len(down)):
+        line[:] = 0
+        for col in range(len(across)):
+            sample = np.float64(plane[row * step, col * step] - plane[0, 0])
+            total, squares = total + sample, squares + sample * sample
+            for power in range(len(line)):
+                line[power] += sample * across[col, power]
+        for first in range(len(terms)):
+            for power in range(len(line)):
+                terms[first, power] += down[row, first] * line[power]
+    mean, explained, dark, bent = total / count, -(total**2) / count, 0, 0
+    deviation = np.sqrt(max(squares / count - mean**2, 1e-12))
+    for term in terms.flat:
+        explained += term**2
+    for y in (0, height - 1):
+        for x in (0, width - 1):
+            dark += plane[y, x] - plane[0, 0] < mean - deviation / 2
+    for y in range(step, height - 1, step):
+        for x in range(step, width - 1, step):
+            around = plane[y - 1, x] + plane[y + 1, x] + plane[y, x - 1] + plane[y, x + 1]
+            bent += abs(around / 4 - plane[y, x]) > calm * deviation
+    return deviation**2, explained / (count * deviation**2), dark, bent / count
