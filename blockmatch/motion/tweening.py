@@ -12,6 +12,7 @@ from blockmatch.kernels.core.floats import LANES
 from blockmatch.kernels.flow.between import measure_errors, place_windows
 from blockmatch.kernels.flow.pyramid import quarter_picture
 from blockmatch.kernels.flow.windows import FIELDS, SIDE, Layout, blend_windows
+from blockmatch.kernels.picture.thumbnail import least_variance
 from blockmatch.motion.dense_flow import FLOW_SEARCH
 from blockmatch.motion.flow import (
     NO_SEEDS,
@@ -25,10 +26,11 @@ from blockmatch.motion.flow import (
 )
 from blockmatch.motion.warping import subsampling
 from blockmatch.search.job import Context
-from blockmatch.search.prepared import PreparedFrame
+from blockmatch.search.prepared import PreparedFrame, read_only
 from blockmatch.search.stages import find_field
 
 _EFFORT = Effort(1, 4, 1, 3, 0.6, 5.0, 0.2)
+_WELL_MATCHED, _FEW_STRAYS = 0.15, 0.4  # of the plainer frame's variance, and of the blocks
 
 
 class KeyFrame:
@@ -41,13 +43,23 @@ class KeyFrame:
         self.span = max(span, (most - least) / 64)  # the sample may have missed all that is bright
 
 
+def match_blocks(first: KeyFrame, second: KeyFrame) -> tuple[Seeds, bool]:
+    """Seeds for the flow, and whether the blocks fit and agree too well for there to be a cut."""
+    if min(first.prepared.luma.shape) < FLOW_SEARCH.block:
+        return NO_SEEDS, False
+    field = find_field(first.prepared, [second.prepared], FLOW_SEARCH, Context())
+    seeds, error = Seeds.of(field), field.costs.sum() / (field.costs.size * FLOW_SEARCH.block**2)
+    fits = error < _WELL_MATCHED * least_variance(
+        read_only(first.prepared.luma), read_only(second.prepared.luma)
+    )
+    return seeds, bool(fits and np.count_nonzero(np.isnan(seeds.vectors)) < _FEW_STRAYS * seeds.vectors.size)
+
+
 class Tweens:
     """The motion between two frames of one layout. Any thread may ask for a picture."""
 
-    def __init__(self, first: KeyFrame, second: KeyFrame) -> None:
-        self._first, self._second, seeds = first, second, NO_SEEDS
-        if min(first.prepared.luma.shape) >= FLOW_SEARCH.block:
-            seeds = Seeds.of(find_field(first.prepared, [second.prepared], FLOW_SEARCH, Context()))
+    def __init__(self, first: KeyFrame, second: KeyFrame, seeds: Seeds) -> None:
+        self._first, self._second = first, second
         self._gain = 255 / max(first.span, second.span)
         self._quarter = quarter = empty_views(*(-(-side // 4) for side in first.prepared.luma.shape))
         for frame, plane in ((first, quarter.first), (second, quarter.second)):

@@ -14,7 +14,7 @@ from blockmatch.errors import SettingsError
 from blockmatch.io.clip import Reading, Source
 from blockmatch.io.frame import Frame
 from blockmatch.motion.cuts import is_cut
-from blockmatch.motion.tweening import KeyFrame, Tweens
+from blockmatch.motion.tweening import KeyFrame, Tweens, match_blocks
 from blockmatch.motion.warping import subsampling
 from blockmatch.render.channels import channels_of, with_channels
 from blockmatch.render.stage import Job, Stage, neighbourhoods
@@ -141,9 +141,11 @@ def _with_motion(task: tuple[_Gap, KeyFrame, KeyFrame]) -> _Gap:
     gap, first, second = task
     if not any(moment.phase for moment in gap.moments):
         return gap
-    if is_cut(gap.later.luma, gap.earlier.luma, mask=gap.later.mask):
+    (seeds, is_one_scene), mask = match_blocks(first, second), gap.later.mask
+    is_doubtful = mask is not None or not is_one_scene  # the test for a cut is slow
+    if is_doubtful and is_cut(gap.later.luma, gap.earlier.luma, mask=mask):
         return gap._replace(is_cut=True)
-    return gap._replace(tweens=Tweens(first, second))
+    return gap._replace(tweens=Tweens(first, second, seeds))
 
 
 def _frame_at(task: tuple[_Gap, _Moment]) -> Frame:
