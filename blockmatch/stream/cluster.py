@@ -93,6 +93,21 @@ def share(client: Any, value: Any) -> Any:
         return submit(client, functools.partial(_same, value))
 
 
+def spread(client: Any, future: Any, turn: int, turns: int) -> None:
+    """Where workers outnumber the `turns`, copy a result to this turn's share of them.
+
+    Dask gives a task to a worker that holds its input, and is slow to move it to an idle one.
+    """
+    from distributed import fire_and_forget
+
+    with _cluster_errors(client):
+        workers = sorted(client.nthreads())
+        for worker in workers[turn::turns] if turn < turns < len(workers) else ():
+            fire_and_forget(
+                client.submit(id, future, workers=[worker], allow_other_workers=True, pure=False, priority=2)
+            )
+
+
 def result_of(future: Any) -> Any:
     with _cluster_errors(future.client):
         while not future.done():

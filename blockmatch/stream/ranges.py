@@ -80,6 +80,9 @@ class Here:
     def share(self, value: Any) -> Any:
         return self.submit(lambda: value)
 
+    def spread(self, future: Any, turn: int, turns: int) -> None:
+        """There is nowhere to copy it to."""
+
     def result(self, future: Any) -> Any:
         return future.result()
 
@@ -97,7 +100,7 @@ class OnCluster:
 
     def __init__(self, client: Any) -> None:
         self.submit, self.share = partial(cluster.submit, client), partial(cluster.share, client)
-        self.result, self._client = cluster.result_of, client
+        self.result, self.spread, self._client = cluster.result_of, partial(cluster.spread, client), client
 
     @property
     def slots(self) -> int:

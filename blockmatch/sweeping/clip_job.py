@@ -57,7 +57,7 @@ class ClipJob:
         frame_bytes += sum(plane.nbytes for plane in frame.planes()[1:]) if yuv else 0
         self._first, stop = parse_frames(reading.get("frames"))
         self._length = int(np.clip(_RANGE_BYTES // frame_bytes, *_RANGE_FRAMES)) * clip.every
-        self._expected_ranges = -(-(min(count or 1, stop) - self._first) // self._length)
+        self.expected_ranges = -(-(min(count or 1, stop) - self._first) // self._length)
         self.expected_end = count and min(count, stop)
         self.stamp = key_of(code_stamp(), self._identity(), identity_of(reading), self._length, yuv)
         # A user's function may have been edited since, so its results are never reused.
@@ -108,7 +108,7 @@ class ClipJob:
     @property
     def share_done(self) -> float:
         """An estimate, since a header may not state the clip's length."""
-        ranges = len(self._infos) if self.is_read else max(self._expected_ranges, len(self._infos) + 1)
+        ranges = len(self._infos) if self.is_read else max(self.expected_ranges, len(self._infos) + 1)
         return self._pieces / (self._unsplit + ranges * (len(self.searches) - self._unsplit))
 
     def to_do(self, owned: range | None) -> Families:

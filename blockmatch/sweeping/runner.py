@@ -37,6 +37,7 @@ class Runner:
     ) -> None:
         self._executor, self._on_progress, self._yuv = executor, on_progress, yuv
         self._threads = 1 if executor.is_remote else threads
+        self._turns, self._expected_ranges = itertools.count(), 0
         # What to do once a future is finished, in order. One with no future waits only for its turn.
         self._pending: deque[tuple[Any, Callable[[], None]]] = deque()
 
@@ -44,6 +45,7 @@ class Runner:
         self, jobs: Sequence[ClipJob], when_searched: Callable[[ClipJob, Decoded | None], None]
     ) -> None:
         """`when_searched` gets each job in turn, with its last range, and may `run` more."""
+        self._expected_ranges = sum(job.expected_ranges for job in jobs)
         splits = map(self._split, jobs)
         begun = deque(itertools.islice(splits, self._executor.slots - 1))
         for job in jobs:
@@ -92,6 +94,7 @@ class Runner:
             for owned, info, part in parts:
                 # A range for each worker keeps them all busy, and bounds the frames that they hold.
                 self._collect(self._executor.slots * len(job.searches))
+                self._executor.spread(part, next(self._turns), self._expected_ranges)
                 job.note_info(owned, info)
                 for baseline, members in job.to_do(owned).items():
                     self._search_family(job, owned, baseline, members, part)

@@ -5,6 +5,7 @@ import os
 import shlex
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from blockmatch_cli.main import main
 from PIL import Image
 
 import blockmatch as bm
+from blockmatch.stream import cluster
 from blockmatch.stream.reading import Origin
 from blockmatch.sweeping import clip_job, runner
 from tests.clips import truncate, write_clip
@@ -325,3 +327,14 @@ def test_a_cluster_knows_searches_from_small_tasks(video):
         bm.sweep(video, client=client, **GRID)
         kinds = client.cluster.scheduler.task_prefixes
         assert kinds["blockmatch_measure"].state_counts["memory"] == 3 * 4
+
+
+def test_a_lone_range_is_copied_to_every_worker():
+    with two_workers() as client:
+        client.amm.stop()  # which would drop the copy again
+        part = cluster.share(client, b"frames")
+        cluster.spread(client, part, 0, 1)
+        deadline = time.monotonic() + 60
+        while len(client.who_has([part]).get(part.key, ())) < 2:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)

@@ -30,11 +30,14 @@ def has_packet_per_frame(stream: av.VideoStream) -> bool:
     )
 
 
-def find_entry_point(stream: av.VideoStream, packets: Iterable[av.Packet], position: int) -> int | None:
+def find_entry_point(
+    stream: av.VideoStream, packets: Iterable[av.Packet], position: int, reached: float
+) -> int | None:
     """Return the timestamp of the last keyframe with at most `position` packets shown before it.
 
     Reads through the packets of a freshly opened stream, decoding only that keyframe. Returns None if
-    decoding could not start there and give the same pictures as it does from the beginning.
+    that is no later than the timestamp `reached`, or if decoding could not start there and give the same
+    pictures as it does from the beginning.
     """
     count = 0
     candidates: deque[tuple[av.Packet, list[int]]] = deque(maxlen=2)  # with [timestamp, packets shown before]
@@ -55,7 +58,7 @@ def find_entry_point(stream: av.VideoStream, packets: Iterable[av.Packet], posit
         count += 1
     for packet, (pts, shown_before) in reversed(candidates):
         if shown_before <= position:
-            return pts if _decodes_alone(stream, packet) else None
+            return pts if pts > reached and _decodes_alone(stream, packet) else None
     return None
 
 

@@ -170,8 +170,8 @@ class VideoReader(Reader):
         unbroken = takewhile(
             lambda each: not each[1], Losses(self._file, scout).packets(lambda: self.cancelled)
         )
-        entry = find_entry_point(scout, (packet for packet, _ in unbroken), start + self._numbering.lead)
-        if entry is None or entry <= self._latest_keyframe:
+        packets, position = (packet for packet, _ in unbroken), start + self._numbering.lead
+        if (entry := find_entry_point(scout, packets, position, self._latest_keyframe)) is None:
             return self._pictures
         self._decoder.reset()
         self._numbering.pass_over()
