@@ -11,12 +11,12 @@ import numpy as np
 from blockmatch.checks import check_number
 from blockmatch.io.clip import Reading, Source
 from blockmatch.io.frame import Frame
-from blockmatch.kernels.picture.area import area_means
 from blockmatch.motion.alignment import Move
 from blockmatch.motion.camera import camera_fit, unknown_note
 from blockmatch.motion.cuts import is_cut
-from blockmatch.motion.detail import Detail, matrix_of
+from blockmatch.motion.detail import matrix_of
 from blockmatch.render.channels import channels_of
+from blockmatch.render.glance import SHORTEST_SIDE, Glance, Thumbnail
 from blockmatch.render.moving import moved_frame
 from blockmatch.render.stage import Job, Neighbourhood, Stage, neighbourhoods
 from blockmatch.render.steady_path import Steadied, steadied
@@ -26,7 +26,9 @@ from blockmatch.util.signatures import spelled_out
 
 _SECONDS, _FEWEST_FRAMES = 1.0, 40  # of smoothing each way, by default
 _MOST_FRAMES = 3000
-_MEASURED_PIXELS = 150_000
+_ENOUGH_PIXELS, _MOST_PIXELS = 50_000, 150_000  # to measure on
+_GENTLE_FACTOR = 3  # frames shrink by more only to come within the most pixels
+_SURE = 0.1  # of all blocks, agreeing: with fewer, the thorough fit is asked
 _HELD_BYTES = 300_000_000  # of frames that wait for the path ahead to be known
 _UNSEEN = 0.02  # pixels
 
@@ -57,7 +59,7 @@ class Stabilize(Stage):
         else:
             reach, (ahead, frames) = min(reach, fitting), _twice(frames)
         lens, counts = _Lens(first), Counter[str]()
-        links = job.map(lens.link, neighbourhoods(job.map(lens.detail, ahead), before=1))
+        links = job.map(lens.link, neighbourhoods(job.map(lens.thumbnail, ahead), before=1))
         zoom = 1.0
 
         def corrections() -> Iterator[Steadied]:
@@ -104,26 +106,27 @@ class _Lens:
     def __init__(self, first: Frame) -> None:
         (height, width), aspect = first.luma.shape, float(first.sample_aspect)
         cols, rows = width * min(aspect, 1), height / max(aspect, 1)
-        factor = math.ceil(math.sqrt(cols * rows / _MEASURED_PIXELS))
+        enough, least = (math.ceil(math.sqrt(cols * rows / each)) for each in (_ENOUGH_PIXELS, _MOST_PIXELS))
+        factor = max(min(enough, _GENTLE_FACTOR), least)
         cols, rows = cols / factor, rows / factor
         self._shape, self._box = (max(round(rows), 1), max(round(cols), 1)), (0, 0, width, height)
         self._size = np.array([width / self._shape[1], height / self._shape[0]])  # of a small pixel
         self._centre = np.array([width - 1, height - 1]) / 2
         self.corner = complex(*np.maximum(self._centre, 0.5) / self._size)
 
-    def detail(self, frame: Frame) -> Detail:
-        mask = frame.mask
-        if self._shape == frame.luma.shape:
-            return Detail(frame.luma, mask)
-        if mask is not None:
-            mask = area_means(mask.view(np.uint8) * np.uint8(255), self._box, self._shape) > 127
-        return Detail(area_means(frame.luma, self._box, self._shape), mask)
+    def thumbnail(self, frame: Frame) -> Thumbnail:
+        return Thumbnail(frame, self._shape)
 
-    def link(self, around: Neighbourhood[Detail]) -> _Link:
+    def link(self, around: Neighbourhood[Thumbnail]) -> _Link:
         if not around.before:
             return _Link(is_cut=False, move=Move())
         current, previous = around.current, around.before[0]
-        fit, mask = camera_fit(previous, current), both(current.mask, previous.mask)
+        if min(self._shape) >= SHORTEST_SIDE:
+            glance = Glance(previous, current, is_fine=True)
+            move = glance.background() if glance.support >= _SURE else None
+            if move and not (glance.is_lone_subject(move) or glance.looks_like_cut()):
+                return _Link(is_cut=False, move=move)
+        fit, mask = camera_fit(previous.detail, current.detail), both(current.mask, previous.mask)
         lumas = current.luma, previous.luma
         if not (fit and fit.is_decisive) and is_cut(*lumas, mask=mask):
             return _Link(is_cut=True, move=Move())

@@ -1,10 +1,15 @@
+import av
+import cv2
 import numpy as np
 import pytest
 from blockmatch_cli.main import main
 from skimage import data
 
 import blockmatch as bm
+from blockmatch.io.clip import open_clip
+from blockmatch.motion.warping import warp_plane
 from blockmatch.render import stabilizing
+from blockmatch.render.moving import moved_frame
 from tests.scenes import as_bytes, view
 
 PHOTO, OTHER = data.camera(), data.astronaut()[..., 1]
@@ -70,6 +75,19 @@ def test_colour_and_depth_move_together():
     steady = np.stack(list(bm.stabilize(np.stack([grey * 256, grey * 128, grey * 64], axis=-1))))
     assert (steady.shape, steady.dtype) == ((8, 160, 160, 3), np.uint16)
     assert np.median(abs(steady[..., 0] / 4 - steady[..., 2])) < 1
+
+
+@pytest.mark.parametrize("degrees", [2, 40])
+@pytest.mark.parametrize("layout", ["yuv420p", "yuv422p"])
+def test_chroma_moves_as_it_does_in_any_warp(degrees, layout, tmp_path):
+    colour = cv2.GaussianBlur(data.astronaut()[:96, :128], (0, 0), 2)
+    planes = av.VideoFrame.from_ndarray(colour, "rgb24").reformat(format=layout).planes
+    header = f"YUV4MPEG2 W128 H96 F25:1 C{layout[3:6]}\nFRAME\n".encode()
+    (tmp_path / "in.y4m").write_bytes(header + b"".join(map(bytes, planes)))
+    with open_clip(tmp_path / "in.y4m") as clip:
+        frame, matrix = next(clip), cv2.getRotationMatrix2D((50, 40), degrees, 0.8)
+    for before, after in zip(frame.planes(), moved_frame(frame, matrix).planes(), strict=True):
+        assert abs(after - warp_plane(before, matrix, (96, 128)).astype(int)).max() <= 2
 
 
 def test_threads_and_reading_twice_change_nothing(monkeypatch):

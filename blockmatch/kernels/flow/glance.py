@@ -17,6 +17,7 @@ _MOST_DOUBT = 1.1  # pixels; the best match in pure noise gives 1.5
 _TOLERANCE = 0.35  # pixels, within which a block moves with the camera
 _SLACK, _WIDEST_TOLERANCE = 0.2, 2.5
 _GUESSES, _REWEIGHTINGS = 24, 4
+_NARROWING, _NARROWEST = 2.2, 0.1  # times the misfit, and pixels
 _LEAST_STRAY = 0.15  # pixels
 _FORGIVEN = 0.6  # pixels: the misfit that costs a block half of its vote
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
@@ -117,11 +118,12 @@ def polish_blocks(
 
 @kernel
 def common_move(
-    points: np.ndarray, vectors: np.ndarray, is_voter: np.ndarray
+    points: np.ndarray, vectors: np.ndarray, is_voter: np.ndarray, is_fine: bool
 ) -> tuple[complex, complex, int, complex]:
     """The shift and turn that give most voters their vectors, as `shift + turn * point`.
 
     Also returns how many agree, and the width and height that those span. They are then voters no longer.
+    A fit that `is_fine` closes in on one rigid thing, where the other blends things that move much alike.
     """
     voters = np.flatnonzero(is_voter)
     if len(voters) < 2:
@@ -139,17 +141,21 @@ def common_move(
             loss += min(_squared(vectors[at] - offset - tried * points[at]), tolerance**2)
         if loss < least and _squared(tried) < 0.1:
             shift, turn, least = offset, tried, loss
-    for _ in range(_REWEIGHTINGS):
-        total, spread, middle, mean, moment = 1e-9, 0.0, 0j, 0j, 0j
+    limit = 1.5 * tolerance
+    for _ in range(_REWEIGHTINGS * (1 + is_fine)):
+        total, spread, misfit, middle, mean, moment = 1e-9, 0.0, 0.0, 0j, 0j, 0j
         for at in range(count):
             point, vector = points[at], vectors[at]
-            weight = max(1 - _squared(vector - shift - turn * point) / (1.5 * tolerance) ** 2, 0) ** 2
-            total, spread = total + weight, spread + weight * _squared(point)
+            gap = _squared(vector - shift - turn * point)
+            weight = max(1 - gap * (1 / limit**2), 0) ** 2
+            total, spread, misfit = total + weight, spread + weight * _squared(point), misfit + weight * gap
             middle, mean = middle + weight * point, mean + weight * vector
             moment += weight * point.conjugate() * vector
         middle, mean = middle / total, mean / total
         turn = (moment / total - middle.conjugate() * mean) / max(spread / total - _squared(middle), SIDE**2)
         shift = mean - turn * middle
+        if is_fine:
+            limit = min(max(_NARROWING * np.sqrt(misfit / total), _NARROWEST), limit)
     agreeing, left, top, right, bottom = 0, np.inf, np.inf, -np.inf, -np.inf
     for at in range(count):
         if _squared(vectors[at] - shift - turn * points[at]) < tolerance**2:

@@ -101,7 +101,9 @@ def test_common_move_is_the_least_squares_fit_without_the_strays(seed):
     points, is_stray = 90 * points, rng.permutation(100) < 25
     vectors = 3 * strays[0] + 0.01 * strays[1] * points + 0.01 * noise + is_stray * (20 + 5 * strays)
     terms = np.stack([np.ones(100), points], axis=1)[~is_stray]
-    shift, turn, agreeing, _ = glance.common_move(points, vectors, is_voter := np.ones(100, bool))
+    shift, turn, agreeing, _ = glance.common_move(
+        points, vectors, is_voter := np.ones(100, bool), bool(seed % 2)
+    )
     assert_allclose((shift, turn), np.linalg.lstsq(terms, vectors[~is_stray])[0], atol=1e-4)
     assert agreeing == 75
     assert_array_equal(is_voter, is_stray)
