@@ -213,7 +213,7 @@ class Pair:
         if not (fits := self.fits(guesses)):
             return None
         best = max(fits, key=lambda fit: fit.score)
-        if abs(best.move.shift) > 0.1 and best.matches[0].is_good:
+        if abs(best.move.shift) > 0.1 and self._may_repeat(best):
             fits += self._a_period_away(best)
             # A pattern that repeats suits the smallest move best, unless what does not repeat says otherwise.
             repeats = [fit for fit in fits if fit is best or self._repeats(fit, best)]
@@ -264,9 +264,12 @@ class Pair:
         gap = abs(move.shift - other.shift) + abs(move.turn - other.turn) * abs(self.current.centre) / 2
         return gap < 0.5 * self.bands[0][0].scale * 2**level
 
+    def _may_repeat(self, fit: Fit) -> bool:
+        return fit.share > _WELL_MATCHED if self._pattern_level is not None else fit.matches[0].is_good
+
     def _repeats(self, fit: Fit, other: Fit) -> bool:
         """Whether both match nearly everything, while half-way between them little does."""
-        if not fit.matches[0].is_good or self._is_near(fit.move, other.move, self.finest + 2):
+        if not self._may_repeat(fit) or self._is_near(fit.move, other.move, self.finest + 2):
             return False
         steps = (other.move.shift + share * (fit.move.shift - other.move.shift) for share in (0.5, 0.3))
         between = min(self._match_of(self.finest, Move(shift, other.move.turn)).share for shift in steps)

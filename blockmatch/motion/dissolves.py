@@ -16,7 +16,7 @@ _SIDE = 128  # samples along a kept picture, at least
 _CELL = 8  # samples along a cell, which is large enough to hide some motion
 _LEAST_CHANGE = 0.5  # of the larger variance; unrelated pictures differ by the sum of theirs
 _POINTS = 9  # of a span are checked
-_MISFIT = 0.25  # of the dip's depth, plus the share of the way by which a frame is not a blend of the ends
+_MISFIT = 0.25  # of the dip's depth, plus half the share of the way by which a frame is not a blend
 
 
 class Dissolves:
@@ -85,7 +85,7 @@ def _dissolves(pictures: list[np.ndarray]) -> list[tuple[int, int]]:
         misfit = np.sqrt(sum(misfits) / 2)
         from_start, from_end = distances[starts, between] / whole, distances[ends, between] / whole
         off_the_line = ((1 - share) * from_start + share * from_end - share * (1 - share)).max(axis=1)
-        misfit += off_the_line
+        misfit += off_the_line / 2  # motion within the shots puts frames off it too
         for number in np.flatnonzero(misfit < _MISFIT):
             # Any part of a dissolve is one too, so the longest that fits well comes first.
             candidates.append(((misfit[number] + 0.1) / span, int(starts[number, 0]), int(ends[number, 0])))

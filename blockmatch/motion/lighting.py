@@ -54,7 +54,8 @@ def _rim_damping(light: np.ndarray) -> np.ndarray | float:
 
 def _polynomial(plane: np.ndarray) -> np.ndarray:
     down, across = map(_polynomials, plane.shape)
-    return down @ (down.T @ plane @ across) @ across.T
+    terms = down.T @ np.vecdot(plane[:, None], across.T.copy())  # larger matrix products would wake threads
+    return np.einsum("ik,kj->ij", down, terms @ across.T)
 
 
 @functools.lru_cache(64)
