@@ -6,7 +6,7 @@ import numpy as np
 
 from blockmatch.kernels.block.walk import PULL_BITS
 from blockmatch.kernels.block.window import DX, DY
-from blockmatch.kernels.search.refine import refine
+from blockmatch.kernels.search.refine import none_settled, refine
 from blockmatch.search.job import Job
 
 _SMOOTHING_PASSES = 3
@@ -29,6 +29,7 @@ def refine_matches(
     subpel, is_smoothed = jobs[0].settings.subpel, jobs[0].settings.smoothness > 0
     matches[..., DX] *= subpel
     matches[..., DY] *= subpel
+    settled = none_settled(matches)
     for number in range(_SMOOTHING_PASSES if is_smoothed else 1):
         for reference, job in enumerate(jobs):
             blocks = searched & (chosen == reference)
@@ -38,6 +39,7 @@ def refine_matches(
                     job.variant(subpel),
                     job.pair(subpel),
                     blocks,
+                    settled,
                     matches,
                     weight,
                     1 if number else subpel // 2,

@@ -40,11 +40,16 @@ def pull_of(weight: int | None, matches: np.ndarray, row: int, col: int) -> Pull
     return Pull(weight, (vector_near(matches, row - 1, col), vector_near(matches, row + 1, col)) + sideways)  # noqa: RUF005
 
 
+def none_settled(matches: np.ndarray) -> np.ndarray:
+    return np.zeros((matches.shape[0] + 2, matches.shape[1] + 2), bool)
+
+
 @lean_kernel
 def refine(
     variant: Variant,
     pair: Pair,
     chosen: np.ndarray,
+    settled: np.ndarray,
     matches: np.ndarray,
     weight: int | None,
     first_step: int,
@@ -54,7 +59,8 @@ def refine(
 
     Each block tries its neighbours' vectors and descends. A costly one also tries a cross `first_step` wide
     before, and the corners after. `weight` sets the `Pull` towards the four neighbours, which stored costs
-    leave out.
+    leave out. Under it a block stays `settled`, and is skipped, until a neighbour moves. That array has a
+    border of one block.
     """
     staged, trail = stack_array(STAGED_LENGTH, np.int16), stack_array(TRAIL_LENGTH, np.int64)
     clear_trail(trail)
@@ -64,9 +70,11 @@ def refine(
         row = rows - 1 - turn if backwards else turn
         for place in range(cols):
             col = cols - 1 - place if backwards else place
+            if settled[row + 1, col + 1] or not chosen[row, col]:
+                continue
             pull, start = pull_of(weight, matches, row, col), stored_match(matches, row, col)
             start = Match(start.dx, start.dy, start.cost + penalty(pull, start.dx, start.dy))
-            if start.cost == 0 or not chosen[row, col]:
+            if start.cost == 0:
                 continue
             window = open_window(variant, pair, staged, row, col)
             prefetch_phases(window, col)
@@ -80,4 +88,8 @@ def refine(
             dx, dy, cost = walker.best
             store_match(matches, row, col, Match(dx, dy, cost - penalty(pull, dx, dy)))
             comparisons += walker.scored
+            if weight is not None:
+                settled[row + 1, col + 1], stays = True, (dx == start.dx) & (dy == start.dy)
+                for side in range(len(CROSS)):
+                    settled[row + 1 + CROSS[side, 1], col + 1 + CROSS[side, 0]] &= stays
     return comparisons

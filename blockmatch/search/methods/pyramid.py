@@ -8,7 +8,7 @@ import numpy as np
 
 from blockmatch.kernels.core.variant import NARROW_BITS
 from blockmatch.kernels.search.guided import GUIDE_BLOCK, LEVEL_PEAK, halved, search_guided
-from blockmatch.kernels.search.refine import refine
+from blockmatch.kernels.search.refine import none_settled, refine
 from blockmatch.search.grid import Grid
 from blockmatch.search.job import Context, Job, Work
 from blockmatch.search.prepared import PreparedFrame, read_only
@@ -29,7 +29,9 @@ def search(job: Job, reach: int = 0) -> np.ndarray:
         reach = GUIDE_BLOCK if reach else _SHORTEST_SIDE
     variant, pair = job.variant(), job.pair()
     job.work.comparisons += search_guided(variant, pair, job.bounds, matches, guides, reach)
-    job.work.comparisons += refine(variant, pair, job.bounds >= 0, matches, None, 1, True)
+    job.work.comparisons += refine(
+        variant, pair, job.bounds >= 0, none_settled(matches), matches, None, 1, True
+    )
     return matches
 
 
