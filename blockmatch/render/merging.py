@@ -16,6 +16,7 @@ from blockmatch.kernels.render.merge import (
     corner_means,
     finish_merging,
 )
+from blockmatch.kernels.render.noise_fit import exposure_line
 from blockmatch.kernels.render.shrinkage import SIDE, mirror_edges, shrink_blocks
 from blockmatch.render.noise import Noise
 
@@ -88,10 +89,7 @@ def _blotches(canvas: Canvas, means: np.ndarray, variances: np.ndarray) -> np.nd
 
 def _lost_exposure(canvas: Canvas, before: np.ndarray, after: np.ndarray, noise: Noise) -> np.ndarray:
     """In a fade, a flicker or bleaching, the neighbours drag the means by a gain and an offset."""
-    blocks = np.s_[1 : max(2, canvas.height // SIDE * 2) : 2, 1 : max(2, canvas.width // SIDE * 2) : 2]
-    levels = after[blocks].astype(float)
-    lost, middle = before[blocks] - levels, levels.mean()
-    levels -= middle
+    rows, cols = max(1, canvas.height // SIDE), max(1, canvas.width // SIDE)
     # Contrast that is fainter than the noise says little about the gain.
-    slope = (lost * levels).mean() / ((levels * levels).mean() + noise.typical_variance / 4 + 1)
-    return after * np.float32(slope) + np.float32(lost.mean() - slope * middle)
+    slope, offset = exposure_line(before, after, rows, cols, noise.typical_variance / 4 + 1)
+    return after * np.float32(slope) + np.float32(offset)

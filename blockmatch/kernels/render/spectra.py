@@ -14,6 +14,9 @@ BAND = np.digitize(_FREQUENCY, [3, 5, 7, 10])  # of each coefficient
 BANDS = 5
 BAND_SIZES = np.bincount(BAND.ravel()[1:])  # the mean is never counted
 
+_BINS = 12  # of brightness
+_FEWEST_BLOCKS = 16  # in a bin that counts
+_QUIET_SHARE = 0.25
 _DETAIL_WEIGHT = np.float32(0.0625)  # of a block's own energy beside its change's, in judging how quiet it is
 
 # How much of the noise's variance each step's filter leaves in each coefficient.
@@ -80,23 +83,39 @@ def ranking_keys(energies: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def add_quietest(
-    energies: np.ndarray, levels: np.ndarray, bins: np.ndarray, keys: np.ndarray, quotas: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each bin, the sums of energies and of levels over its quota of blocks.
+def quiet_blocks(
+    energies: np.ndarray, levels: np.ndarray, keys: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each bin of brightness: the level, number and (2, BANDS) mean energies of its quietest blocks.
 
-    Each half is summed over the blocks that come first in the other half's sorted keys.
+    Each half is measured on those that come first in the other half's sorted keys, so luck has no part in it.
     """
-    sums, level_sums = np.zeros((len(quotas), 2, BANDS)), np.zeros(len(quotas))
+    low, high, fullest, kept = levels[0], levels[0], 0, 0
+    for level in levels:
+        low, high = min(low, level), max(high, level)
+    bins, counts = np.empty(len(levels), np.int64), np.zeros(_BINS, np.int64)
+    for block in range(len(levels)):
+        bins[block] = number = int((levels[block] - low) * ((_BINS - 0.01) / max(high - low, 1e-9)))
+        counts[number] += 1
+        fullest = max(fullest, counts[number])
+    rows, quotas = np.empty(_BINS, np.int64), np.zeros(_BINS + 1, np.int64)
+    for number in range(_BINS):
+        rows[number] = _BINS  # whose quota is 0
+        if counts[number] >= min(_FEWEST_BLOCKS, fullest):
+            rows[number], quotas[kept] = kept, np.ceil(counts[number] * _QUIET_SHARE)
+            kept += 1
+    means, centres = np.zeros((kept, 2, BANDS)), np.zeros(kept)
     for half in range(2):
-        taken = np.zeros(len(quotas), np.int64)
+        taken = np.zeros(_BINS + 1, np.int64)
         for key in keys[1 - half]:
             block = key & 0xFFFFFFFF
-            number = bins[block]
-            if taken[number] < quotas[number]:
-                taken[number] += 1
-                level_sums[number] += levels[block] / 2
+            row = rows[bins[block]]
+            if taken[row] < quotas[row]:
+                taken[row] += 1
+                centres[row] += levels[block] / (2 * quotas[row])
                 for kind in range(2):
                     for band in range(BANDS):
-                        sums[number, kind, band] += energies[block, half, kind, band]
-    return sums, level_sums
+                        means[row, kind, band] += energies[block, half, kind, band]
+    for row, kind, band in np.ndindex(means.shape):
+        means[row, kind, band] /= quotas[row] * BAND_SIZES[band]
+    return centres, quotas[:kept], means

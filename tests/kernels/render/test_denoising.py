@@ -17,8 +17,16 @@ from blockmatch.kernels.render.merge import (
     corner_means,
     finish_merging,
 )
+from blockmatch.kernels.render.noise_fit import exposure_line, interpolated, split_variances
 from blockmatch.kernels.render.shrinkage import WINDOW, mirror_edges, shrink_blocks
-from blockmatch.kernels.render.spectra import BAND, BANDS, add_quietest, measure_blocks, ranking_keys
+from blockmatch.kernels.render.spectra import (
+    BAND,
+    BAND_SIZES,
+    BANDS,
+    measure_blocks,
+    quiet_blocks,
+    ranking_keys,
+)
 from blockmatch.kernels.render.trails import extend
 from blockmatch.render.trails import Match, follow, guide_of
 from blockmatch.search.prepared import PreparedFrame
@@ -157,14 +165,53 @@ def test_block_energies(seed, shape, dtype):
 @given(seeds)
 def test_one_half_chooses_the_blocks_for_the_other(seed):
     rng = np.random.default_rng(seed)
-    energies = rng.integers(0, 9, (60, 2, 2, BANDS)).astype(np.float32)
-    levels, bins, quotas = rng.random(60, np.float32), rng.integers(0, 4, 60), rng.integers(0, 6, 4)
-    sums, level_sums = add_quietest(energies, levels, bins, np.sort(ranking_keys(energies)), quotas)
-    for number, quota in enumerate(quotas):
-        orders = np.argsort((energies.sum(3) @ [1 / 16, 1]).T, kind="stable")
+    energies = rng.integers(0, 9, (rng.integers(1, 200), 2, 2, BANDS)).astype(np.float32)
+    levels = rng.random(len(energies), np.float32) ** 3
+    centres, quotas, means = quiet_blocks(energies, levels, np.sort(ranking_keys(energies)))
+    bins = ((levels - levels.min()) * 11.99 / (np.ptp(levels) or 1)).astype(int)
+    counts, orders = np.bincount(bins), np.argsort((energies.sum(3) @ [1 / 16, 1]).T, kind="stable")
+    kept = np.flatnonzero(counts >= min(16, counts.max()))
+    assert np.array_equal(quotas, np.ceil(counts[kept] / 4))
+    for number, quota, centre, mean in zip(kept, quotas, centres, means, strict=True):
         even, odd = (order[bins[order] == number][:quota] for order in orders)
-        assert np.array_equal(sums[number], energies[odd, 0].sum(0) + energies[even, 1].sum(0))
-        assert np.isclose(level_sums[number], (levels[even].sum() + levels[odd].sum()) / 2)
+        assert np.allclose(mean, (energies[odd, 0].mean(0) + energies[even, 1].mean(0)) / BAND_SIZES)
+        assert np.isclose(centre, (levels[even].mean() + levels[odd].mean()) / 2)
+
+
+@few
+@given(seeds, st.integers(1, 12))
+def test_splitting_variances(seed, bins):
+    rng = np.random.default_rng(seed)
+    means, counts = rng.uniform(0, 50, (bins, 2, BANDS)), rng.integers(1, 99, bins)
+    own, noise, sizes = means[:, 0], means.min(1), BAND_SIZES / BAND_SIZES.sum()
+    tiny = 1e-4 * noise.max() + 1e-9
+    purity, logs, shares = (noise / (own + tiny)) ** 4 * sizes + 1e-9, np.log(noise + tiny), 0
+    for _ in range(2):
+        variances = np.average(logs - shares, 1, purity)
+        shares = np.average(logs - variances[:, None], 0, purity * counts[:, None])
+    variances = np.minimum(variances, (logs + 3 * np.sqrt(2 / np.outer(counts, BAND_SIZES)) - shares).min(1))
+    excess = variances - np.average(variances, 0, (purity.sum(1) + 0.01) * counts) - np.log(1.05)
+    scale = np.exp(shares) @ sizes
+    variances = np.exp(variances - excess.clip(0) * (1 - 2 * purity.sum(1)).clip(0)) * scale
+    expected = variances, np.exp(shares) / scale, np.average(variances, 0, counts)
+    assert np.allclose(np.hstack(split_variances(means, counts)), np.hstack(expected))
+
+
+@few
+@given(seeds, st.integers(1, 12))
+def test_interpolating(seed, count):
+    rng = np.random.default_rng(seed)
+    places, (knots, values) = rng.uniform(-9, 99, 70).astype(np.float32), rng.uniform(0, 90, (2, count))
+    interpolated(places, knots := np.sort(knots), values, out := np.empty_like(places))
+    assert np.allclose(out, np.interp(places, knots, values), atol=0.01)
+
+
+@few
+@given(seeds)
+def test_the_exposure_line(seed):
+    before, after = np.random.default_rng(seed).uniform(0, 255, (2, 9, 12)).astype(np.float32)
+    levels, lost = (each[1:8:2, 1:10:2].ravel() for each in (after, before - after))
+    assert np.allclose(exposure_line(before, after, 4, 5, 0.0), np.polyfit(levels, lost, 1), atol=1e-3)
 
 
 @few
