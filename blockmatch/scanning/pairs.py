@@ -13,9 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from blockmatch.io.frame import Frame
-from blockmatch.kernels.flow.glance import (
-    scattered_changes,
-)
+from blockmatch.kernels.flow.glance import scattered_changes
 from blockmatch.motion.alignment import Move
 from blockmatch.motion.camera import camera_fit
 from blockmatch.motion.cuts import is_cut
@@ -95,13 +93,24 @@ def _across(start: _Thumbnail, between: list[Frame], end: _Thumbnail) -> Iterato
             yield Motion(end.frame.time - start.frame.time, 0j, 0j, 0, 0)
             return
         pair = _Pair(start, end)
-        may_be_cut = pair.looks_like_cut()
+        may_be_cut = pair.looks_like_cut() or (
+            pair.is_lost() and _holds_cut(start.frame, *between, end.frame)
+        )
         if not (may_be_cut and between):
-            yield Cut(end.frame) if may_be_cut and pair.is_cut() else pair.motion()
+            yield Cut(end.frame) if may_be_cut and _holds_cut(start.frame, end.frame) else pair.motion()
             return
     middle = _Thumbnail(between[half := len(between) // 2], start.luma.shape)
     yield from _across(start, between[:half], middle)
     yield from _across(middle, between[half + 1 :], end)
+
+
+def _holds_cut(*frames: Frame) -> bool:
+    """As `predict` judges it, on the frames themselves."""
+    return any(
+        earlier.luma.shape != later.luma.shape
+        or is_cut(later.luma, earlier.luma, mask=both(earlier.mask, later.mask))
+        for earlier, later in itertools.pairwise(frames)
+    )
 
 
 def _interrupts(frame: Frame, before: _Thumbnail, after: _Thumbnail) -> bool:
@@ -120,27 +129,24 @@ class _Pair(Glance):
         super().__init__(earlier, later)
         self._earlier, self._later = earlier, later
 
+    def _is_wholesale(self) -> bool:
+        change = mean_squared_error(self._earlier.luma, self._later.luma, self.mask)
+        return change > _WHOLESALE * self._earlier.variance
+
+    def is_lost(self) -> bool:
+        """Whether much has changed and no blocks agree. Thumbnails alone miss some such cuts."""
+        return self.move is None and self._is_wholesale()
+
     def _thorough_move(self) -> Move | None:
         """For frames too noisy or plain for blocks, but not those blurred by speed: it fails slowly."""
         earlier, later = self._earlier.detail, self._later.detail
-        variance, change = self._earlier.variance, mean_squared_error(earlier.luma, later.luma, self.mask)
         if not (earlier.bands and later.bands):
             return None
-        if (
-            earlier.variance < _CLEAN * variance
-            and change > _WHOLESALE * variance
-            and not self.is_mostly_unchanged()
-        ):
+        is_clean = earlier.variance < _CLEAN * self._earlier.variance
+        if is_clean and self._is_wholesale() and not self.is_mostly_unchanged():
             return None
         fit = None if earlier.is_only_noise or later.is_only_noise else camera_fit(earlier, later)
         return fit.move if fit else None
-
-    def is_cut(self) -> bool:
-        """As `predict` judges it, on the frames themselves."""
-        earlier, later = self._earlier.frame, self._later.frame
-        return earlier.luma.shape != later.luma.shape or is_cut(
-            later.luma, earlier.luma, mask=both(earlier.mask, later.mask)
-        )
 
     def motion(self) -> Motion:
         seconds, width = self._later.frame.time - self._earlier.frame.time, self._earlier.luma.shape[1]

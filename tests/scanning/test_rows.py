@@ -4,6 +4,8 @@ import pytest
 from pytest import approx
 
 import blockmatch as bm
+from blockmatch.render.glance import Glance
+from blockmatch.scanning import pairs
 from tests.scanning.scenes import filmed
 
 REACH = np.sqrt((1 + (180 / 320) ** 2) / 12)
@@ -129,6 +131,12 @@ def test_a_mask_hides_a_subject():
     mask = np.ones((180, 320), bool)
     mask[50:134] = False
     assert row_of(filmed(subject=0.25), mask=mask)["subject_motion"] == 0
+
+
+def test_a_cut_that_thumbnails_miss_is_found_on_the_frames(monkeypatch):
+    monkeypatch.setattr(Glance, "looks_like_cut", lambda _: False)
+    monkeypatch.setattr(pairs, "_interrupts", lambda *_: False)
+    assert row_of(np.concatenate([filmed(count=5), filmed(seed=1, count=6)]))["cut_frames"] == [5]
 
 
 def test_shots():
