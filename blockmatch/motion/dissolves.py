@@ -15,6 +15,7 @@ _AT_ONCE = 16  # pictures as floats, so that a full batch takes little more memo
 _SIDE = 128  # samples along a kept picture, at least
 _CELL = 8  # samples along a cell, which is large enough to hide some motion
 _LEAST_CHANGE = 0.5  # of the larger variance; unrelated pictures differ by the sum of theirs
+_LEAST_MIX = 0.05  # some frame is this far from both ends, of their squared distance; at a cut none is
 _POINTS = 9  # of a span are checked
 _MISFIT = 0.25  # of the dip's depth, plus half the share of the way by which a frame is not a blend
 
@@ -86,7 +87,8 @@ def _dissolves(pictures: list[np.ndarray]) -> list[tuple[int, int]]:
         from_start, from_end = distances[starts, between] / whole, distances[ends, between] / whole
         off_the_line = ((1 - share) * from_start + share * from_end - share * (1 - share)).max(axis=1)
         misfit += off_the_line / 2  # motion within the shots puts frames off it too
-        for number in np.flatnonzero(misfit < _MISFIT):
+        is_mixed = np.minimum(from_start, from_end).max(axis=1) > _LEAST_MIX
+        for number in np.flatnonzero((misfit < _MISFIT) & is_mixed):
             # Any part of a dissolve is one too, so the longest that fits well comes first.
             candidates.append(((misfit[number] + 0.1) / span, int(starts[number, 0]), int(ends[number, 0])))
     found, is_judged = [], np.zeros(count, bool)

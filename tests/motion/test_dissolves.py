@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -44,6 +45,10 @@ def test_cuts_pans_wipes_and_exposure_are_not_dissolves():
     dimming = pan(PHOTO, 24) * np.linspace(1, 0.3, 24)[:, None, None]
     for frames in (two_shots(), pan(PHOTO, 24, 11), wipe, dimming, np.zeros((5, 4, 4))):
         assert bm.dissolves(as_bytes(frames)) == []
+
+
+def test_a_cut_between_shots_of_unlike_contrast_is_no_dissolve():
+    assert bm.dissolves(Path(__file__).parents[2] / "samples" / "sample.mp4") == []
 
 
 def test_predict_lists_them(tmp_path, capsys):
