@@ -1,5 +1,6 @@
-"""True motion against its targets: camera motion, the forecast and background skipping."""
+"""True motion against its targets: camera motion, cuts, the forecast and background skipping."""
 
+import itertools
 import json
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,11 +12,16 @@ from skimage import data as samples
 from skimage.registration import phase_cross_correlation
 
 import blockmatch as bm
-from benchmarks.clips import load
+from benchmarks.clips import load, path_of
 from benchmarks.measure import Row, at_most, cpu_ms, row
+from blockmatch.io.clip import open_clip
+from blockmatch.motion.camera import camera_fit
+from blockmatch.motion.cuts import is_cut
+from blockmatch.motion.detail import Detail
 from blockmatch.stream.step import Step
 
 _SAMPLE = Path(__file__).parents[1] / "samples" / "sample.mp4"
+_PLACES = np.arange(-128, 128) + 1j * np.arange(-128, 128)[:, None]
 _FORECAST_TARGETS = {"foreman_cif.264": 3, "mobile_cif.264": 3, "street_1080p.264": 1}
 _SKIPPING: dict[str, dict[str, Any]] = {
     "srs12": {"method": "srs12"},
@@ -28,7 +34,7 @@ _SKIPPING: dict[str, dict[str, Any]] = {
 
 def run(data: Path) -> list[Row]:
     """Rows of job, measured, unit, target and met. Rows that only compare have no target."""
-    return [*camera(), *drift(), *forecasts(data), *skipping(data)]
+    return [*camera(), *drift(), *hard_scenes(), *times(data), *forecasts(data), *skipping(data)]
 
 
 def camera() -> list[Row]:
@@ -86,6 +92,59 @@ def _drift_rows(picture: str, photons: int) -> list[Row]:
 def drift() -> list[Row]:
     pictures = "cells", "tissue", "photograph"
     return [each for picture in pictures for photons in (200, 10) for each in _drift_rows(picture, photons)]
+
+
+def _faint_cells(rng: np.random.Generator, shift: complex) -> list[np.ndarray]:
+    """Under still vignetting, which ends in a rim half of the time."""
+    radius = np.abs(_PLACES - complex(*rng.uniform(-20, 20, 2)))
+    light = np.exp(-0.5 * (radius / rng.uniform(70, 150)) ** 2)
+    light *= 1 / (1 + np.exp((radius - rng.choice([120, 400])) / rng.uniform(1, 8)))
+    spots, size, contrast = (
+        rng.uniform(-140, 140, (40, 2)) @ [1, 1j],
+        rng.uniform(2, 6),
+        rng.uniform(0.03, 0.1),
+    )
+    cells = (
+        sum(np.exp(-0.5 * (np.abs(_PLACES - spot - at) / size) ** 2) for spot in spots) for at in (0, shift)
+    )
+    return [100 + 10_000 * light * (1 + contrast * each) for each in cells]
+
+
+def _changing_cell(rng: np.random.Generator, shift: complex) -> list[np.ndarray]:
+    centre, size, steepness = complex(*rng.uniform(-40, 40, 2)), rng.uniform(8, 30), rng.choice([2, 6])
+    places = ((_PLACES - centre - at) * np.exp(1j * rng.uniform(0, 3)) / size for at in (0, shift))
+    radii = (
+        np.hypot(each.real * rng.uniform(0.8, 1.25), each.imag * rng.uniform(0.8, 1.25)) for each in places
+    )
+    return [20 + rng.uniform(100, 200) * np.exp(-(radius**steepness)) for radius in radii]
+
+
+def hard_scenes() -> list[Row]:
+    rng, rows = np.random.default_rng(0), []
+    for name, scene in ("faint cells under vignetting", _faint_cells), ("one changing cell", _changing_cell):
+        errors = []
+        for shift in rng.uniform(-10, 10, (40, 2)) @ [1, 1j]:
+            frames = rng.poisson(scene(rng, shift)).astype(np.uint16)
+            found = next(bm.predict(frames, preset="fast", fixed_frame=0, threads=1)).camera
+            errors.append(abs(complex(found.dx, found.dy) - shift) if found else np.nan)
+        rows.append(at_most(f"{name}: off by over 0.5 px", (np.array(errors) > 0.5).sum(), "of 40", 0))
+        rows.append(row(f"{name}: unknown", np.isnan(errors).sum(), "of 40"))
+    return rows
+
+
+def times(data: Path) -> list[Row]:
+    with open_clip(path_of(data, "classic_mix_qcif.264")) as clip:
+        cuts = [pair for pair in itertools.pairwise(frame.luma for frame in clip) if is_cut(*pair)]
+    frames = load(data, "akiyo_cif.mp4")
+    cut_ms, camera_ms = cpu_ms(
+        lambda: [is_cut(*pair) for pair in cuts],
+        lambda: [camera_fit(*pair) for pair in itertools.pairwise(map(Detail, frames))],
+    )
+    return [
+        row("cuts found in classic_mix_qcif.264", len(cuts), "cuts"),
+        at_most("confirming one of them", cut_ms / len(cuts), "ms", 1),
+        row("measuring the camera on akiyo_cif.mp4", camera_ms / len(frames), "ms a frame"),
+    ]
 
 
 def _decibels(errors: Iterable[float], other_errors: Iterable[float]) -> float:

@@ -109,6 +109,11 @@ class Fit(NamedTuple):
         return max(match.share for match in self.matches if match.is_real)
 
     @property
+    def is_one_patch(self) -> bool:
+        is_narrow = all(match.radius < _COMPACT for match in self.matches if match.is_real)
+        return self.is_compact or (is_narrow and not self.move.turn)
+
+    @property
     def is_decisive(self) -> bool:
         """Whether it covers most of the frame, or all that is not noise."""
         return self.support > _MOST_OF_THE_FRAME or (

@@ -11,7 +11,7 @@ import numpy as np
 from blockmatch.kernels.flow import align
 from blockmatch.motion.alignment import Fit, Match, Move, Pair
 from blockmatch.motion.detail import Band, Detail, centre_of, matrix_of
-from blockmatch.motion.lone import lone_thing
+from blockmatch.motion.lone import lone_shift
 from blockmatch.search.confidence import TRUSTED
 from blockmatch.search.field import MotionField, checked_field
 from blockmatch.search.job import Context
@@ -29,8 +29,6 @@ _NARROW, _WIDER = 0.21, 1.15  # the radius of a subject, as a share of the diago
 _LITTLE_SUPPORT = 0.1
 _GROUND_SHARE = 0.7
 _EXACT, _FAIR = 0.04, 0.12  # standard errors, in pixels
-_GROWTH = 2.5  # of a lone thing's area
-_LIT_AREA = 0.1
 _QUICK_SEARCH = Settings(method="predictive")
 
 
@@ -156,13 +154,7 @@ class _Blocks:
             if (moved := spiky.best_fit()) and not moved.matches[0].is_still:
                 self._pair, self._found = spiky, []
                 return moved
-        if (
-            fit
-            and (ground := _behind_subject(self._pair, fit))
-            and not (is_drift and ground.matches[0].is_still)
-        ):
-            fit = ground
-        fit = _lone_fit(*details, fit) or fit
+        fit = _lone_fit(*details, fit) or (fit and _ground_fit(self._pair, fit, is_drift)) or fit
         if fit and fit.is_compact and not is_drift and _is_mostly_unchanged(*details):
             return fit._replace(move=Move(), matches=[each._replace(support=0) for each in fit.matches])
         return fit
@@ -197,18 +189,15 @@ class _Blocks:
         return float(gaps[is_subject].sum() / max(len(points), 1))
 
 
-def _behind_subject(pair: Pair, fit: Fit) -> Fit | None:
-    """The fit of wide ground, which may be faint or all edges, around the narrow thing that `fit` follows."""
+def _ground_fit(pair: Pair, fit: Fit, is_drift: bool) -> Fit | None:
+    """Of wide ground, which may be faint or all edges, around the narrow thing that `fit` follows."""
     radius = fit.matches[0].radius
-    if (
-        fit.is_decisive
-        or radius > _NARROW
-        or pair.current.was_lit
-        or not (ground := pair.fit_without(fit.move))
-    ):
+    is_narrow = radius < _NARROW and not fit.is_decisive and not pair.current.was_lit
+    if not (is_narrow and (ground := pair.fit_without(fit.move))):
         return None
-    is_sound = ground.matches[0].share > _GROUND_SHARE and ground.error < _FAIR
-    is_wider = ground.matches[0].radius > _WIDER * radius or ground.score > fit.score
+    match = ground.matches[0]
+    is_sound = match.share > _GROUND_SHARE and ground.error < _FAIR and not (is_drift and match.is_still)
+    is_wider = match.radius > _WIDER * radius or ground.score > fit.score
     return ground if is_sound and is_wider and abs(ground.move.shift - fit.move.shift) > 0.5 else None
 
 
@@ -216,20 +205,13 @@ def _lone_fit(current: Detail, reference: Detail, fit: Fit | None) -> Fit | None
     """The move of a lone thing's middle, unless it is rigid and `fit` has it more exactly."""
     if fit and fit.error < _EXACT and fit.matches[0].is_good:
         return None
-    # A large smooth thing is taken for lighting, and what is left of it fits widely but ill.
-    is_wide = fit and fit.matches[0].radius > _NARROW and fit.support > _LITTLE_SUPPORT
-    if fit and is_wide and (fit.error < _FAIR or not current.was_lit):
+    # What is left of the lighting, or of a large smooth thing that was taken for it, fits widely but ill.
+    if fit and fit.error < _FAIR and fit.matches[0].radius > _NARROW and fit.support > _LITTLE_SUPPORT:
         return None
-    if not (
-        (first := lone_thing(current))
-        and (second := lone_thing(reference))
-        and 1 / _GROWTH < first.area / second.area < _GROWTH
-    ):
+    if not (lone := lone_shift(current, reference)):
         return None
-    shift = second.middle - first.middle
-    if current.was_lit and first.area > _LIT_AREA and abs(shift) < 1:  # it is the field of view itself
-        return None
-    return Fit(Move(shift), math.nan, 0, [Match(first.area, 1, 1, math.inf, 0, False)], is_compact=True)
+    shift, area = lone
+    return Fit(Move(shift), math.nan, 0, [Match(area, 1, 1, math.inf, 0, False)], is_compact=True)
 
 
 def _is_clear(tiles: np.ndarray, band: Band) -> np.ndarray:

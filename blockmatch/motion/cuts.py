@@ -13,6 +13,7 @@ from blockmatch.kernels.picture.placing import RUN, WORD, best_places
 from blockmatch.kernels.picture.thumbnail import MID_GREY, bar_depth, cell_means, detail_of, least_variance
 from blockmatch.motion.alignment import TURNS, Pair
 from blockmatch.motion.detail import Detail, centre_of, filled
+from blockmatch.motion.lone import lone_shift
 from blockmatch.motion.quality import mean_squared_error
 from blockmatch.search.prepared import read_only
 
@@ -118,7 +119,7 @@ def _turned_middles(rows: int, cols: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _are_related(current: Detail, reference: Detail, is_local: bool) -> bool:
-    """Whether thumbnails failed to match only because of noise, a glint, or a long shift or a turn."""
+    """Whether thumbnails failed to match only because of noise, a glint, a long move or a change of shape."""
     if not (current.bands and reference.bands):
         return False
     if current.is_only_noise and reference.is_only_noise:
@@ -128,10 +129,10 @@ def _are_related(current: Detail, reference: Detail, is_local: bool) -> bool:
     for fit in Pair(current, reference).fits():
         finest = fit.matches[0]
         # One bright patch is much like another in the coarse bands.
-        share = finest.share if finest.is_still or fit.is_compact else fit.share
+        share = finest.share if finest.is_still or fit.is_one_patch else fit.share
         if share > (still_share if finest.is_still else _SOME_DETAIL):
             return True
-    return False
+    return is_local and lone_shift(current, reference) is not None
 
 
 def _is_grain(change: np.ndarray, still_mse: float) -> bool:

@@ -27,7 +27,7 @@ _SMALLEST_SIDE = 8
 # The mean squares of a band and of its slope, for white noise of variance 1, times the scale squared.
 _FINEST_NOISE, _COARSER_NOISE = (0.066, 0.044), (0.052, 0.030)
 ROUNDING_NOISE = 1 / 12
-_MIDDLE = 80
+_MIDDLE = 80  # pixels of a band, in which a pattern shows its period
 _SPARSEST = 4  # one tile in so many
 _FEW_TILES = 40
 _LEAST_SIGNAL, _PLAIN_SIGNAL = 0.3, 25
@@ -113,11 +113,12 @@ class Detail:
         self.samples, self.variance = plane, variance
         while plane.size > most_pixels and min(plane.shape) >= 2 * SIDE:
             plane, scale = smoothed(plane, 2), 2 * scale
-        blurs = _blurs(plane)
-        flat = unlit(plane, blurs[2])
+        blurs, seen = _blurs(plane), None if mask is None else mask[::scale, ::scale]
+        flat = unlit(plane, blurs[2], seen)
         if (level := without_stripes(plane if flat is None else flat)) is not None:
+            level += (plane if flat is None else flat).mean() - level.mean()  # lighting is a ratio
             blurs = _blurs(level)
-            flat = unlit(level, blurs[2]) if flat is None else level
+            flat = unlit(level, blurs[2], seen) if flat is None else level
         if flat is not None:
             blurs, self.was_lit = _blurs(flat), True
         bands = [band_of(fine, coarse) for fine, coarse in zip(blurs, blurs[2:], strict=False)]
@@ -157,6 +158,12 @@ def _blurs(plane: np.ndarray) -> list[np.ndarray]:
     while len(blurs) < 3 or (blurs[-3].size > _FEWEST_PIXELS and min(blurs[-3].shape) >= 24):
         blurs.append(smoothed(blurs[-1][::2, ::2].copy(), 1))
     return blurs
+
+
+def flattened(luma: np.ndarray, mask: np.ndarray | None) -> np.ndarray | None:
+    """Without its lighting, or None if that is not most of what it shows."""
+    plane = read_only(filled(luma, mask))
+    return unlit(plane, _blurs(plane)[2], mask)
 
 
 def centre_of(shape: tuple[int, ...]) -> complex:

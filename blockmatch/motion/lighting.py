@@ -18,28 +18,29 @@ _SMOOTHING = np.array([1, 2, 3, 2, 1]) / 9
 _USUAL_ERROR = 3  # times the mean
 _LONGEST_OVAL = 0.9
 _HANDICAPS = 1.35, 1, 1.2  # of a polynomial, smooth rings and free ones: freedom takes some specimen with it
+_RIDGE = 1e-6
 _DARKEST = 0.2  # of the mean light
 
 
-def unlit(plane: np.ndarray, quarter: np.ndarray) -> np.ndarray | None:
+def unlit(plane: np.ndarray, quarter: np.ndarray, mask: np.ndarray | None) -> np.ndarray | None:
     """`plane` without its lighting, if that is most of what its blur at a quarter of the size shows."""
-    if min(quarter.shape) < 2 * _DEGREE + 2:
+    if min(quarter.shape) < 2 * _DEGREE + 2 or (mask is not None and not mask.any()):
         return None
     step = max(min(quarter.shape) // _FEW_SAMPLES, 1)
     down, across = map(_polynomials, quarter[::step, ::step].shape)
     variance, share, dark_corners, bent = smoothness(quarter, step, down, across, _CALM)
-    is_round = dark_corners >= 3
+    is_round = dark_corners >= 3 or (mask is not None and share > _VERY_SMOOTH)
     is_rimmed = is_round and share > _SMOOTH and bent < _RIM_AREA  # no polynomial follows a rim
     if not (is_rimmed or share > (_MOSTLY_LIGHTING if is_round else _VERY_SMOOTH)):
         return None
-    plane = plane.astype(np.float32)
-    lights = [_polynomial(plane), *(_rings(plane, quarter) if is_round else [])]
-    rests = [smoothed(plane - light, 4) for light in lights]
+    plane, seen = plane.astype(np.float32), np.float32(1) if mask is None else mask
+    lights = [_polynomial(plane, mask), *(_rings(plane, quarter, mask) if is_round else [])]
+    rests = [smoothed((plane - light) * seen, 4) for light in lights]
     best = np.argmin([np.abs(rest).mean() * each for rest, each in zip(rests, _HANDICAPS, strict=False)])
-    if rests[best].var() > (1 - _MOSTLY_LIGHTING) * variance:
+    if rests[best].var() > (1 - (_MOSTLY_LIGHTING if best else _VERY_SMOOTH)) * variance:
         return None
+    light = lights[best] if mask is None else np.where(mask, lights[best], plane)
     # A lens dims the specimen too, and stray light does not. The root lies between, and evens out the noise.
-    light = lights[best]
     damping = np.sqrt(np.maximum(light / light.mean(), _DARKEST))
     return (plane - light) / (damping * _rim_damping(light))
 
@@ -52,10 +53,16 @@ def _rim_damping(light: np.ndarray) -> np.ndarray | float:
     return 1 + smoothed(np.square(_RIM_DAMPING / slopes.max() * np.hypot(*np.gradient(light))), 1)
 
 
-def _polynomial(plane: np.ndarray) -> np.ndarray:
+def _polynomial(plane: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
+    """The nearest one, where `mask` is true. Large matrix products would wake threads, so there are none."""
     down, across = map(_polynomials, plane.shape)
-    terms = down.T @ np.vecdot(plane[:, None], across.T.copy())  # larger matrix products would wake threads
-    return np.einsum("ik,kj->ij", down, terms @ across.T)
+    mean = np.float32(0) if mask is None else plane[mask].mean()  # which the ridge then pulls towards
+    terms = down.T @ np.vecdot((plane if mask is None else (plane - mean) * mask)[:, None], across.T.copy())
+    if mask is not None:
+        rows = np.einsum("yx,xjl->yjl", mask.astype(np.float32), across[:, :, None] * across[:, None])
+        products = np.einsum("yik,yjl->ijkl", down[:, :, None] * down[:, None], rows).reshape(terms.size, -1)
+        terms.flat = np.linalg.solve(products + _RIDGE * np.eye(terms.size), terms.ravel())
+    return np.einsum("ik,kj->ij", down, terms @ across.T) + mean
 
 
 @functools.lru_cache(64)
@@ -64,8 +71,10 @@ def _polynomials(side: int) -> np.ndarray:
     return np.linalg.qr(np.vander(np.linspace(-1, 1, side), _DEGREE + 1))[0].astype(np.float32)
 
 
-def _rings(plane: np.ndarray, quarter: np.ndarray) -> list[np.ndarray]:
+def _rings(plane: np.ndarray, quarter: np.ndarray, mask: np.ndarray | None) -> list[np.ndarray]:
     """The best lights that are even along each of a set of ovals: a smooth one and a free one, or none."""
+    if mask is not None:
+        plane, quarter = np.where(mask, plane, np.nan), np.where(mask[::4, ::4], quarter, np.nan)
     oval, rings, usual = _first_oval(quarter), np.arange(2 * max(plane.shape)), 1e9
     profile = slopes = np.zeros(len(rings))
     for samples in _SAMPLES:
@@ -92,7 +101,7 @@ def _rings(plane: np.ndarray, quarter: np.ndarray) -> list[np.ndarray]:
 
 def _first_oval(quarter: np.ndarray) -> np.ndarray:
     """The one whose rings best cross the slopes at right angles."""
-    down, across = (slope[1:-1, 1:-1] for slope in np.gradient(smoothed(quarter, 2)))
+    down, across = (np.nan_to_num(slope[1:-1, 1:-1]) for slope in np.gradient(smoothed(quarter, 2)))
     ys, xs = 8 * (np.indices(down.shape) + 1)
     terms = np.array([-across * ys - down * xs, across * xs - down * ys, -down, across]).reshape(4, -1)
     a, b, *offset = np.linalg.lstsq(terms.T, (down * xs - across * ys).ravel())[0]

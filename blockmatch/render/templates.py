@@ -7,7 +7,8 @@ import numpy as np
 
 from blockmatch.io.frame import Frame
 from blockmatch.motion.alignment import Move, Pair
-from blockmatch.motion.detail import Detail, centre_of, matrix_of
+from blockmatch.motion.camera import camera_fit
+from blockmatch.motion.detail import Detail, centre_of, flattened, matrix_of
 from blockmatch.motion.warping import warp_plane
 from blockmatch.render.channels import channels_of
 from blockmatch.render.stage import Job
@@ -26,6 +27,7 @@ class Template:
             return
         # A mean has finer levels than its frames, so both are scaled up.
         self._gain = max(1, 0x7FFF // max(1, *(int(frame.luma.max()) for frame, _ in placed)))
+        self._level = np.float32(placed[0][0].luma.mean())
         self._sums = functools.reduce(np.add, (self._part(frame) for frame, _ in placed))
         self._whole = self._mean(self._sums)
 
@@ -41,6 +43,8 @@ class Template:
     def rough_move(self, frame: Frame) -> Move | None:
         """The likeliest move to a frame, even if it is too inexact to report."""
         own, other = self.details(frame)
+        if fit := camera_fit(own, other, is_drift=True):
+            return fit.move
         fits = Pair(own, other).fits() if own.bands and other.bands else []
         return max(fits, key=lambda fit: fit.score).move if fits else None
 
@@ -48,9 +52,12 @@ class Template:
         """What a frame adds to the sums of samples and of frames."""
         (shift, turn), mask, shape = self._moves[frame.index], frame.mask, frame.luma.shape
         matrix = matrix_of(shift, 1 + turn, centre_of(shape))
+        # Lighting stays put while the frames are moved, and would leave steps where they end.
+        flat = flattened(frame.luma, mask)
+        samples = frame.luma.astype(np.float32) if flat is None else flat + self._level
         counts = np.ones(shape, np.float32) if mask is None else mask.astype(np.float32)
         inside = warp_plane(counts, matrix, fill=0) > 0.5
-        return np.stack([warp_plane(frame.luma.astype(np.float32), matrix) * inside, inside])
+        return np.stack([warp_plane(samples, matrix) * inside, inside])
 
     def _mean(self, sums: np.ndarray) -> Detail:
         mean, mask = sums[0] / np.maximum(sums[1], 1) * self._gain, sums[1] > 0.5

@@ -239,6 +239,7 @@ def test_rings(height, width, step, seed):
     terms = np.array([1 + 0 * error, abs(error), error, *changes])[:, ::step, ::step].reshape(7, -1)
     weights = 1 / (1 + error**2 / (16 + slope**2 / 4))[::step, ::step].ravel()
     shares = (1 - abs(distances(*oval)[::step, ::step].ravel() - np.arange(90)[:, None])).clip(0)
+    plane[0, 0], weights[0] = np.nan, 0
     sums, products = rings.ring_sums(plane, step, oval, profile, slopes, 4.0, True)
     assert_allclose(sums, shares * weights @ terms.T, rtol=1e-3, atol=1e-2)
     assert_allclose(products, terms[3:] * weights @ terms[2:].T, rtol=1e-3, atol=1e-1)

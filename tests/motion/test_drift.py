@@ -70,6 +70,31 @@ def test_very_faint_cells_under_any_vignetting(name, dims_the_cells):
     assert error_of(noisy(15 + 200 * light + 7 * spots * (light if dims_the_cells else 1), 0.7)) < 0.35
 
 
+def test_vignetting_is_fitted_inside_a_mask():
+    frames = photons(
+        [9000 * LIGHTS["steep"] * (1 + 0.06 * cells(shift, 160, 4)) for shift in (0j, 2 * SHIFT)]
+    )
+    assert error_of(frames, 2 * SHIFT, mask=RADIUS < 0.8) < 0.35
+
+
+def test_a_mean_template_leaves_the_vignetting_out():
+    stack = photons(
+        [5000 * 0.9**n * LIGHTS["cone"] * (1 + 0.08 * cells(n * SHIFT / 2, 160, 4)) for n in range(6)]
+    )
+    list(video := bm.register(stack, template="mean"))
+    assert all(abs(complex(each.dx, each.dy) - each.frame * SHIFT / 2) < 0.35 for each in video.drift)
+
+
+def test_a_cell_that_changes_much_is_no_cut():
+    def cell(centre, width, height):
+        return 10 + 200 * np.exp(
+            -0.5 * np.hypot((XS - centre.real) / width, (YS - centre.imag) / height) ** 2
+        )
+
+    frames = noisy(np.array([cell(100 + 110j, 10, 14), cell(100 + 110j + 3 * SHIFT, 19, 9)]), 2)
+    assert error_of(frames, 3 * SHIFT) < 0.25
+
+
 @pytest.mark.parametrize("contrast", [150, -60])
 @pytest.mark.parametrize("lobes", [0, 0.12])
 @pytest.mark.parametrize("radius", [10, 36])

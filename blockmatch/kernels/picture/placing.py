@@ -12,6 +12,14 @@ _LANES = 8
 _PLACE_BITS = 24
 
 
+def _word_gaps(a: Value, b: Value) -> Value:
+    """The sum of each word's differences, which may be split between the halves of its lane."""
+    sums = sum_byte_gaps(a, b).view(I64)
+    while sums.lanes > _LANES:
+        sums = sums.pick(range(0, sums.lanes, 2)) + sums.pick(range(1, sums.lanes, 2))
+    return sums
+
+
 @vector_code
 def _best_place(
     code: Code, patch: Memory, offsets: Memory, count: Value, words: Memory, corner: Value, pitch: Value,
@@ -25,9 +33,7 @@ def _best_place(
         with code.loop(count, unroll=2) as number:
             own, start = patch.item(number).splat(_LANES).view(I8), at + offsets.item(number)
             for part, total in enumerate(totals):
-                total.value += sum_byte_gaps(words.load(start + part * _LANES, _LANES).view(I8), own).view(
-                    I64
-                )
+                total.value += _word_gaps(words.load(start + part * _LANES, _LANES).view(I8), own)
         keys = (
             (each.value + (each.value >> 32) & 0xFFFFFFFF) << _PLACE_BITS | lanes + (at + part * _LANES)
             for part, each in enumerate(totals)

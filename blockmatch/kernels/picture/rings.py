@@ -34,7 +34,7 @@ def ring_sums(
     plane: np.ndarray, step: int, oval: np.ndarray, profile: np.ndarray, slopes: np.ndarray, usual: float,
     moves: bool,
 ) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
-    """The least-squares sums of every `step`th sample. Errors above the `usual` count for less.
+    """The least-squares sums of every `step`th sample but NaN. Errors above the `usual` count for less.
 
     The terms are 1, the error's size, the error, and if the oval `moves`, the light's change with each of its
     numbers. Gives their (rings, 7) weighted sums, and the (4, 5) products of the last four and last five.
@@ -42,6 +42,8 @@ def ring_sums(
     sums, products, terms = np.zeros((len(profile), 7)), np.zeros((4, 5)), np.ones(7)
     for row in range(0, plane.shape[0], step):
         for col in range(0, plane.shape[1], step):
+            if np.isnan(plane[row, col]):
+                continue
             x, y = col - oval[0], row - oval[1]
             ring, beyond = _place(oval, x, y, len(profile))
             error = plane[row, col] - profile[ring] - beyond * (profile[ring + 1] - profile[ring])
