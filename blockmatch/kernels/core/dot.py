@@ -88,7 +88,13 @@ def dot_unsigned_bytes(a: Value, b: Value) -> Value:
 
 
 def sum_byte_gaps(a: Value, b: Value) -> Value:
-    """Partial sums of |a - b| over eight or more uint8 lanes, in lanes of 32 or 64 bits."""
-    if target_cpu().has_neon:
-        return dot_unsigned_bytes(a.gap(b), a.like(1))
+    """Partial sums of |a - b| over eight or more uint8 lanes, in lanes of 32 or 64 bits.
+
+    Each 64 bits of the result come from the same 64 bits of `a` and `b`.
+    """
+    cpu = target_cpu()
+    if cpu.has_neon and cpu.has_byte_dot:
+        return _neon("udot", a.gap(b), a.like(1))
+    if cpu.has_neon:
+        return _sum_pairs(_sum_pairs(a.gap(b).to(I16))).to(I32)
     return _native("psadbw", I64, a, b, lambda: _sum_pairs(_sum_pairs(_sum_pairs(a.gap(b).to(I16)))).to(I64))

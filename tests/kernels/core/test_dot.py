@@ -6,10 +6,12 @@ import llvmlite.binding as llvm
 import numba
 import numpy as np
 import pytest
+from llvmlite import ir
 
 from blockmatch.kernels.block import cost
 from blockmatch.kernels.core import dot
 from blockmatch.kernels.core.jit import INLINED
+from blockmatch.kernels.core.simd import I8, Value
 from blockmatch.kernels.core.variant import variant_for
 
 
@@ -40,3 +42,14 @@ def test_a_block_is_short_on_arm(name, cpu, dots, most, monkeypatch):
     instructions = arm_instructions(name, cpu)
     assert instructions.count("udot") == dots
     assert len(instructions) <= most
+
+
+@pytest.mark.parametrize("lanes", [8, 16, 64])
+@pytest.mark.parametrize("cpu", [(0, False), (128, False), (512, True), (0, False, True), (0, True, True)])
+def test_gaps_are_summed_in_place_on_every_cpu(cpu, lanes, monkeypatch):
+    monkeypatch.setattr(dot, "target_cpu", lambda: dot.Cpu(*cpu))
+    function = ir.Function(
+        ir.Module(), ir.FunctionType(ir.VoidType(), [ir.VectorType(I8, lanes)] * 2), "gaps"
+    )
+    builder = ir.IRBuilder(function.append_basic_block())
+    assert dot.sum_byte_gaps(*(Value(builder, each) for each in function.args)).view(I8).lanes == lanes
