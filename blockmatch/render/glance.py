@@ -1,7 +1,7 @@
 """The camera's move at a glance: a quick fit to the block vectors of two thumbnails, or else none."""
 
 import math
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from blockmatch.search.job import Context
 from blockmatch.search.prepared import PreparedFrame, read_only
 from blockmatch.search.stages import search_each
 from blockmatch.settings import Settings
+from blockmatch.util.cached import cached_property
 from blockmatch.util.masks import both
 
 SHORTEST_SIDE = 4 * SIDE

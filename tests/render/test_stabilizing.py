@@ -123,3 +123,9 @@ def test_the_command(option, tmp_path, capsys):
     assert (capsys.readouterr().err.count("\n"), output.exists()) == (1, False)
     assert main(arguments) == 0
     assert (np.load(output) == np.stack(list(bm.stabilize(frames)))).all()
+
+
+@pytest.mark.parametrize("shape", [(1, 52), (52, 1), (33, 33), (33, 131)])
+def test_awkward_sizes_come_back_whole(shape):
+    frames = [PHOTO[100 + 2 * number :, 50 + 3 * number :][: shape[0], : shape[1]] for number in range(3)]
+    assert [frame.shape for frame in bm.stabilize(frames)] == [shape] * 3

@@ -135,7 +135,8 @@ def common_move(
     count, shift, turn, least = len(points), 0j, 0j, np.inf
     for guess in range(_GUESSES):
         a, b = int(guess * _GOLDEN_RATIO % 1 * count), int((0.5 + guess * 2**0.5) % 1 * count)
-        tried = (vectors[a] - vectors[b]) / (points[a] - points[b]) if guess % 2 and a != b else 0j
+        apart = points[a] - points[b]  # two blocks at the frame's edge may lie in one place
+        tried = (vectors[a] - vectors[b]) / apart if guess % 2 and apart != 0 else 0j
         offset, loss = (vectors[a] - tried * points[a] if guess else 0j), 0.0
         for at in range(count):
             loss += min(_squared(vectors[at] - offset - tried * points[at]), tolerance**2)
