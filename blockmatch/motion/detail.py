@@ -21,6 +21,7 @@ from blockmatch.kernels.picture.bands import (
 )
 from blockmatch.motion.lighting import unlit
 from blockmatch.search.prepared import read_only
+from blockmatch.util.opencv import serial_opencv
 
 _FEWEST_PIXELS = 2000  # in a band that is halved again
 _SMALLEST_SIDE = 8
@@ -190,7 +191,8 @@ def filled(luma: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
         return sums / trust + around * (1 - weights / trust)
 
     weights = mask.astype(np.float32)
-    return np.rint(fill(luma * weights, weights)).astype(luma.dtype)
+    with serial_opencv():
+        return np.rint(fill(luma * weights, weights)).astype(luma.dtype)
 
 
 @functools.cache

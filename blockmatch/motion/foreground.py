@@ -16,6 +16,7 @@ from blockmatch.motion.camera import Camera
 from blockmatch.motion.detail import filled
 from blockmatch.motion.flow import flow_from_field
 from blockmatch.search.field import MotionField
+from blockmatch.util.opencv import serial_opencv
 
 _LONGEST_SIDE = 32766  # that OpenCV remaps
 _SLOWEST = 0.75  # pixels per frame, against the camera
@@ -42,6 +43,7 @@ class Foreground:
     is_known: bool = True  # false where the camera's motion is unknown, and then nothing is marked
 
 
+@serial_opencv()
 def find_foreground(
     field: MotionField,
     camera: Camera,

@@ -8,6 +8,7 @@ import numpy as np
 from blockmatch.kernels.flow import align
 from blockmatch.motion.alignment import Move, Pair
 from blockmatch.motion.detail import Band, Detail
+from blockmatch.util.opencv import serial_opencv
 
 _SPACING = 8  # pixels of the finest band that is used
 _ROUNDS = 4
@@ -16,6 +17,7 @@ _LEAST_RADIUS = 5
 _PRIOR = 0.1  # of the usual tile's information, which keeps plain areas from wandering
 
 
+@serial_opencv()
 def local_flow(current: Detail, reference: Detail, move: Move) -> np.ndarray:
     """(H, W, 2) float32: from each pixel of `current` to its place in `reference`, which is near `move`'s."""
     gain, (height, width) = 1 + move.turn, current.luma.shape
