@@ -119,9 +119,20 @@ def _changing_cell(rng: np.random.Generator, shift: complex) -> list[np.ndarray]
     return [20 + rng.uniform(100, 200) * np.exp(-(radius**steepness)) for radius in radii]
 
 
+def _vignetted_cell(rng: np.random.Generator, shift: complex) -> list[np.ndarray]:
+    light = np.exp(-0.5 * (np.abs(_PLACES - complex(*rng.uniform(-20, 20, 2))) / rng.uniform(70, 150)) ** 2)
+    contrast = rng.choice([2, 6, 20])
+    return [light * (1000 + contrast * each) for each in _changing_cell(rng, shift)]
+
+
 def hard_scenes() -> list[Row]:
     rng, rows = np.random.default_rng(0), []
-    for name, scene in ("faint cells under vignetting", _faint_cells), ("one changing cell", _changing_cell):
+    scenes = {
+        "faint cells under vignetting": _faint_cells,
+        "one changing cell": _changing_cell,
+        "one changing cell under vignetting": _vignetted_cell,
+    }
+    for name, scene in scenes.items():
         errors = []
         for shift in rng.uniform(-10, 10, (40, 2)) @ [1, 1j]:
             frames = rng.poisson(scene(rng, shift)).astype(np.uint16)

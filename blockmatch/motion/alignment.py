@@ -20,6 +20,7 @@ from blockmatch.motion.detail import ROUNDING_NOISE, Band, Detail
 _SEARCHED_PIXELS = 5000
 _CLEAN = 5  # signal to noise, in a band that needs no more smoothing
 _ABOVE_PATTERN = 40  # likewise to a sensor's pattern, in a band that it cannot bias
+_MERE_ROUNDING = 0.7  # signal to noise, where all that is left of a frame is its rounding
 _ABOVE_NOISE = 2  # times the pattern's squared slope, in a tile that counts
 _FAINT_SHARE = 0.003  # of a band's squared slope
 _PLAIN_MATCH, _WELL_MATCHED, _LEAST_SHARE = 0.85, 0.85, 0.2
@@ -143,6 +144,7 @@ class Pair:
             for pair in self.bands
         ]
         ratios = [min(band.slope / band.slope_noise for band in pair) for pair in self.bands]
+        self._is_blank = max(ratios) < _MERE_ROUNDING
         self.coarsest = sum(band.samples.size > _SEARCHED_PIXELS for band in current.bands[:-1])
         first = next((level for level in range(self.coarsest) if not self._is_blurred(level)), self.coarsest)
         usable = ratios[first : self.coarsest + 1]
@@ -215,7 +217,7 @@ class Pair:
 
     def best_fit(self, guesses: Callable[[], Sequence[Move]] = tuple) -> Fit | None:
         """None if the frames have nothing in common, if several moves suit them equally, or none exactly."""
-        if not (fits := self.fits(guesses)):
+        if self._is_blank or not (fits := self.fits(guesses)):
             return None
         best = max(fits, key=lambda fit: fit.score)
         if abs(best.move.shift) > 0.1 and self._may_repeat(best):
@@ -256,8 +258,8 @@ class Pair:
         """Correlation may show a pattern that repeats as one peak, or as false ones."""
         if (level := self._pattern_level) is None:
             return []
-        found, middle = [fit], self.bands[level][0].middle()
-        guesses = [fit.move.shift + period for _, period in _peaks(middle, middle, _ECHO)[1:]]
+        found, middles = [fit], [band.middle() for band in self.current.bands[level : level + 2]]
+        guesses = [fit.move.shift + period for each in middles for _, period in _peaks(each, each, _ECHO)[1:]]
         if guesses:  # whatever does not repeat is plainest in the coarser bands
             guesses += [shift for pair in self.bands[level + 1 :] for _, shift in _peaks(*pair)[:1]]
         for shift in guesses:

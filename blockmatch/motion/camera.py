@@ -11,7 +11,7 @@ import numpy as np
 from blockmatch.kernels.flow import align
 from blockmatch.motion.alignment import Fit, Match, Move, Pair
 from blockmatch.motion.detail import Band, Detail, centre_of, matrix_of
-from blockmatch.motion.lone import lone_shift
+from blockmatch.motion.lone import has_detail, lone_shift, unchanged_ground
 from blockmatch.search.confidence import TRUSTED
 from blockmatch.search.field import MotionField, checked_field
 from blockmatch.search.job import Context
@@ -26,7 +26,7 @@ _GOLDEN_RATIO = (1 + 5**0.5) / 2
 _REWEIGHTINGS = 4
 _LEAST_SUPPORT = 0.03
 _NARROW, _WIDER = 0.21, 1.15  # the radius of a subject, as a share of the diagonal; a whole frame's is 0.29
-_LITTLE_SUPPORT = 0.1
+_LITTLE_SUPPORT, _WIDE_SUPPORT = 0.1, 0.55
 _GROUND_SHARE = 0.7
 _EXACT, _FAIR = 0.04, 0.12  # standard errors, in pixels
 _QUICK_SEARCH = Settings(method="predictive")
@@ -99,9 +99,12 @@ def measure_camera(
 
 
 def camera_fit(current: Detail, reference: Detail, is_drift: bool = False) -> Fit | None:
-    """The move from `current` into `reference` alone, which is quicker. A drift follows a lone subject."""
+    """The move from `current` into `reference` alone, which is quicker.
+
+    A drift follows a lone subject. Otherwise blank ground is taken to rest, lest steadying should shake it.
+    """
     blocks = _Blocks.of(current, reference)
-    return blocks.camera_fit(is_drift) if blocks else None
+    return blocks.camera_fit(is_drift, rests_if_blank=True) if blocks else None
 
 
 def unknown_note(count: int, total: int) -> str:
@@ -146,7 +149,7 @@ class _Blocks:
             self._found.append(_Matches(points, vectors + scale * align.corrections(tiles), tiles))
         return self._found[0]
 
-    def camera_fit(self, is_drift: bool) -> Fit | None:
+    def camera_fit(self, is_drift: bool, rests_if_blank: bool = False) -> Fit | None:
         fit = self._pair.best_fit(self._groups)
         details = self._pair.current, self._pair.reference
         if fit is None and all(each.had_spikes for each in details):  # if they move, they are the picture
@@ -154,10 +157,8 @@ class _Blocks:
             if (moved := spiky.best_fit()) and not moved.matches[0].is_still:
                 self._pair, self._found = spiky, []
                 return moved
-        fit = _lone_fit(*details, fit) or (fit and _ground_fit(self._pair, fit, is_drift)) or fit
-        if fit and fit.is_compact and not is_drift and _is_mostly_unchanged(*details):
-            return fit._replace(move=Move(), matches=[each._replace(support=0) for each in fit.matches])
-        return fit
+        fit = _background_fit(self._pair, fit, is_drift, rests_if_blank)
+        return None if fit is None or cmath.isnan(fit.move.shift) else fit
 
     def _groups(self) -> list[Move]:
         """The move of the largest group of blocks, and of the next if it is worth comparing."""
@@ -189,16 +190,41 @@ class _Blocks:
         return float(gaps[is_subject].sum() / max(len(points), 1))
 
 
+def _background_fit(pair: Pair, fit: Fit | None, is_drift: bool, rests_if_blank: bool) -> Fit | None:
+    """`fit`, unless it follows a subject over its ground, or a lone thing's middle is a better guide."""
+    current, reference = pair.current, pair.reference
+    if fit and fit.support > _WIDE_SUPPORT and fit.matches[0].radius > _NARROW and fit.error < _FAIR:
+        return fit
+    is_still = bool(fit and fit.matches[0].is_still)
+    # A picture inside a wide border is no lone thing.
+    is_picture = fit and not fit.is_compact and fit.support > _LITTLE_SUPPORT and fit.error < _EXACT
+    unchanged = None if is_picture else unchanged_ground(current.luma, reference.luma, current.mask)
+    if unchanged is not None:
+        is_blank = not has_detail(current.luma, unchanged)
+        if is_drift or (is_blank and not rests_if_blank):  # what stays put on blank ground is the lighting
+            return _lone_fit(current, reference, None if is_blank and is_still else fit) or fit
+        return fit if fit and abs(fit.move.shift) < _FAIR else _sure_fit(0j, 0)
+    ground = fit and _ground_fit(pair, fit, is_drift)
+    exact = ground if ground and ground.error < _FAIR else None
+    if exact and not exact.matches[0].is_still:
+        return exact
+    return _lone_fit(current, reference, fit) or (exact if ground else fit)
+
+
 def _ground_fit(pair: Pair, fit: Fit, is_drift: bool) -> Fit | None:
     """Of wide ground, which may be faint or all edges, around the narrow thing that `fit` follows."""
     radius = fit.matches[0].radius
-    is_narrow = radius < _NARROW and not fit.is_decisive and not pair.current.was_lit
+    is_narrow = radius < _NARROW and fit.support < _WIDE_SUPPORT and not pair.current.was_lit
     if not (is_narrow and (ground := pair.fit_without(fit.move))):
         return None
     match = ground.matches[0]
-    is_sound = match.share > _GROUND_SHARE and ground.error < _FAIR and not (is_drift and match.is_still)
+    is_wide = match.radius > _NARROW and match.support > _LITTLE_SUPPORT
+    is_halo = not is_wide and (
+        ground.level > fit.level or ground.error >= _FAIR
+    )  # the thing itself spills into the coarse bands
+    is_real = match.share > _GROUND_SHARE and not is_halo and not (is_drift and match.is_still)
     is_wider = match.radius > _WIDER * radius or ground.score > fit.score
-    return ground if is_sound and is_wider and abs(ground.move.shift - fit.move.shift) > 0.5 else None
+    return ground if is_real and is_wider and abs(ground.move.shift - fit.move.shift) > 0.5 else None
 
 
 def _lone_fit(current: Detail, reference: Detail, fit: Fit | None) -> Fit | None:
@@ -208,9 +234,11 @@ def _lone_fit(current: Detail, reference: Detail, fit: Fit | None) -> Fit | None
     # What is left of the lighting, or of a large smooth thing that was taken for it, fits widely but ill.
     if fit and fit.error < _FAIR and fit.matches[0].radius > _NARROW and fit.support > _LITTLE_SUPPORT:
         return None
-    if not (lone := lone_shift(current, reference)):
-        return None
-    shift, area = lone
+    return _sure_fit(*lone) if (lone := lone_shift(current, reference)) else None
+
+
+def _sure_fit(shift: complex, area: float) -> Fit:
+    """Of a shift that was not found by matching tiles."""
     return Fit(Move(shift), math.nan, 0, [Match(area, 1, 1, math.inf, 0, False)], is_compact=True)
 
 
@@ -223,11 +251,6 @@ def _is_corner(tiles: np.ndarray) -> np.ndarray:
     """Whether each tile has slopes both ways, unlike a straight edge."""
     xx, xy, yy = tiles[:, align.XX], tiles[:, align.XY], tiles[:, align.YY]
     return xx * yy - xy**2 > 0.05 * (xx + yy) ** 2
-
-
-def _is_mostly_unchanged(current: Detail, reference: Detail) -> bool:
-    is_same = current.luma == reference.luma
-    return bool((is_same if current.mask is None else is_same[current.mask]).mean() > 0.7)
 
 
 def camera_motion(field: MotionField) -> Camera:
@@ -257,7 +280,7 @@ def camera_motion(field: MotionField) -> Camera:
     if agreeing.sum() < max(min(3, sampled), len(voters) / 5, _LEAST_SUPPORT * sampled):
         return Camera.unknown(field.frame_shape)
     if _is_lone_subject(points[voters][agreeing], vectors, centre):
-        move, agreeing = Move(), np.abs(vectors[voters]) <= 2 * tolerance
+        return Camera.unknown(field.frame_shape)
 
     # A gap that rounding to the search's step could cause is no motion.
     gaps = np.abs(_as_pairs(vectors - move.at(points)))

@@ -5,7 +5,7 @@ stands out from the noise and that the flow explains better. Flow alone spills o
 alone also marks noise, flicker and the ground that an object has just uncovered.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import cv2
@@ -15,6 +15,7 @@ from blockmatch.errors import LimitError
 from blockmatch.motion.camera import Camera
 from blockmatch.motion.detail import filled
 from blockmatch.motion.flow import flow_from_field
+from blockmatch.motion.lone import unchanged_ground
 from blockmatch.search.field import MotionField
 from blockmatch.util.opencv import serial_opencv
 
@@ -22,6 +23,7 @@ _LONGEST_SIDE = 32766  # that OpenCV remaps
 _SLOWEST = 0.75  # pixels per frame, against the camera
 _SLOWEST_SHARE = 1 / 1000  # of the shorter side, for frames large enough to show a lens's distortion
 _SURELY_GROUND = 0.4  # of the pixels
+_LONE = 0.2  # of the frame
 _WINDOW = 5, 5
 _ABOVE_NOISE = 3.0
 _FAINTEST = 0.01  # of the frame's range of samples
@@ -59,6 +61,8 @@ def find_foreground(
         )
     if not camera.is_known:
         return Foreground(np.zeros(current.shape, bool), (), is_known=False)
+    if camera.support < _LONE and unchanged_ground(current, reference, mask) is not None:
+        camera = replace(camera, dx=0, dy=0, rotation=0, zoom=1)  # it may follow the only thing in view
     matrix = camera.matrix if field.settings.direction == "next" else cv2.invertAffineTransform(camera.matrix)
     pixels = np.empty((height, width, 2), np.float32)
     pixels[..., 0], pixels[..., 1] = np.arange(width), np.arange(height)[:, None]

@@ -14,6 +14,7 @@ _CALM, _RIM_AREA = 0.01, 0.33  # of a frame's deviation, and of its area
 _RIM_DAMPING = 20  # squared, where it is steepest
 _FEW_SAMPLES = 24  # along a side, for a first look
 _SAMPLES = (*[4000] * 5, 70_000)  # in each round of fitting rings; the last leaves their shape
+_LOCAL_SAMPLES = 1500
 _SMOOTHING = np.array([1, 2, 3, 2, 1]) / 9
 _USUAL_ERROR = 3  # times the mean
 _LONGEST_OVAL = 0.9
@@ -45,6 +46,30 @@ def unlit(plane: np.ndarray, quarter: np.ndarray, mask: np.ndarray | None) -> np
     return (plane - light) / (damping * _rim_damping(light))
 
 
+def lights_under(plane: np.ndarray, seen: np.ndarray, around: np.ndarray) -> list[np.ndarray]:
+    """Guesses at the light in a hole in `seen`.
+
+    The first suits all of `seen`. The rest, from a quadratic on, suit only what is `around` the hole.
+    """
+    ys, xs = np.nonzero(around)
+    x, y = (
+        ((np.arange(side) - at.mean()) / at.std()).astype(np.float32)
+        for side, at in zip(plane.shape[::-1], (xs, ys), strict=True)
+    )
+    powers = [np.outer(y**down, x ** (degree - down)) for degree in range(5) for down in range(degree + 1)]
+    families = [powers[:6], powers]
+    if fitted := _ring_fit(plane, plane[::4, ::4].copy(), seen):  # which may peak in a point or a dome
+        radii = ring_light(*plane.shape, fitted[0], np.arange(len(fitted[1])) / xs.std())
+        families += [[*powers[:6], radii], [np.square(radii) ** power for power in range(5)]]
+    step, lights = len(xs) // _LOCAL_SAMPLES + 1, [_polynomial(plane, seen)]
+    for terms in map(np.array, families):
+        few = terms[:, ys[::step], xs[::step]].astype(np.float64)
+        sizes = np.abs(few).max(axis=1) + 1e-9
+        amounts = np.linalg.lstsq(few.T / sizes, plane[ys[::step], xs[::step]])[0] / sizes
+        lights.append(np.einsum("i,iyx->yx", amounts, terms))
+    return lights
+
+
 def _rim_damping(light: np.ndarray) -> np.ndarray | float:
     """Large on a steep rim, which is never quite round and hides what passes under it. Elsewhere 1."""
     slopes = np.hypot(*np.gradient(light[::4, ::4]))
@@ -73,6 +98,18 @@ def _polynomials(side: int) -> np.ndarray:
 
 def _rings(plane: np.ndarray, quarter: np.ndarray, mask: np.ndarray | None) -> list[np.ndarray]:
     """The best lights that are even along each of a set of ovals: a smooth one and a free one, or none."""
+    if not (fitted := _ring_fit(plane, quarter, mask)):
+        return []
+    oval, profile, seen, counts = fitted
+    reach = np.minimum(np.arange(len(profile)) / seen[-1], 1)
+    curves = np.cos(np.outer(np.arccos(2 * reach - 1), range(_CURVE_DEGREE + 1)))
+    weighted = curves[seen].T * counts
+    curve = curves @ np.linalg.solve(weighted @ curves[seen], weighted @ profile[seen])
+    return [ring_light(*plane.shape, oval, each) for each in (curve, profile)]
+
+
+def _ring_fit(plane: np.ndarray, quarter: np.ndarray, mask: np.ndarray | None) -> tuple[np.ndarray, ...]:
+    """The oval, its profile, the rings in view and their weights; or nothing."""
     if mask is not None:
         plane, quarter = np.where(mask, plane, np.nan), np.where(mask[::4, ::4], quarter, np.nan)
     oval, rings, usual = _first_oval(quarter), np.arange(2 * max(plane.shape)), 1e9
@@ -80,12 +117,12 @@ def _rings(plane: np.ndarray, quarter: np.ndarray, mask: np.ndarray | None) -> l
     for samples in _SAMPLES:
         off_centre = abs(complex(*oval[:2]) - complex(*plane.shape[::-1]) / 2)
         if not (math.hypot(*oval[2:]) < _LONGEST_OVAL and off_centre < max(plane.shape) / 2):
-            return []
+            return ()
         step, moves = math.ceil((plane.size / samples) ** 0.5), samples < _SAMPLES[-1]
         sums, products = ring_sums(plane, step, oval, profile, slopes, usual, moves)
         sums = sums[seen := np.flatnonzero(sums[:, 0] > 0.5)]
         if len(seen) < 2 * _CURVE_DEGREE:
-            return []
+            return ()
         means = sums[:, 2:] / sums[:, :1]
         products -= sums[:, 3:].T @ means  # what the profile can explain says nothing of the oval
         damping = np.diag(1e-6 * np.abs(products.diagonal(1)) + 1e-9)
@@ -93,10 +130,7 @@ def _rings(plane: np.ndarray, quarter: np.ndarray, mask: np.ndarray | None) -> l
         oval, usual = oval + change, _USUAL_ERROR * sums[:, 1].sum() / sums[:, 0].sum() + 1e-6
         profile = np.interp(rings, seen, profile[seen] + means[:, 0] - means[:, 1:] @ change)
         slopes = np.convolve(np.diff(profile, append=profile[-1]), _SMOOTHING, "same")
-    curves = np.cos(np.outer(np.arccos(2 * np.minimum(rings / seen[-1], 1) - 1), range(_CURVE_DEGREE + 1)))
-    weighted = curves[seen].T * sums[:, 0]
-    curve = curves @ np.linalg.solve(weighted @ curves[seen], weighted @ profile[seen])
-    return [ring_light(*plane.shape, oval, each) for each in (curve, profile)]
+    return oval, profile, seen, sums[:, 0]
 
 
 def _first_oval(quarter: np.ndarray) -> np.ndarray:

@@ -45,11 +45,24 @@ def test_a_pan_is_camera_motion_only(pan):
     assert camera.residual < 0.05
 
 
-@pytest.mark.parametrize("ground", [None, np.full((192, 256), 90)], ids=["textured", "plain"])
-def test_a_moving_square_is_subject_motion_only(ground):
-    camera = camera_of(scene(side=64, step=(6, 0), ground=ground))
+def test_a_moving_square_is_subject_motion_only():
+    camera = camera_of(scene(side=64, step=(6, 0)))
     assert shift_of(camera) == pytest.approx((0, 0), abs=0.03)
     assert camera.residual > 0.3
+
+
+def test_a_lone_square_is_followed_and_yet_is_foreground():
+    frames = scene(side=64, step=(6, 0), ground=np.full((192, 256), 90))
+    step = next(bm.predict(frames, preset="fast"))
+    assert shift_of(step.camera) == pytest.approx((6, 0), abs=0.03)
+    assert len(step.foreground.boxes) == 1
+    assert not bm.camera_motion(step.field).is_known
+    assert np.array_equal(list(bm.stabilize(frames)), frames)
+
+
+def test_a_small_picture_in_a_wide_border_is_followed():
+    frames = np.pad(scene(6, pan=(2, -1)), ((0, 0), (90, 90), (130, 130)))
+    assert shift_of(camera_of(frames)) == pytest.approx((2, -1), abs=0.1)
 
 
 def test_rotation_is_clockwise_and_zoom_above_one_enlarges():

@@ -108,6 +108,45 @@ def test_a_lone_cell_is_followed_by_its_middle(contrast, lobes, radius):
     assert error_of(frames, fixed_frame=0) < 0.25
 
 
+def changing_cell(radius=20):
+    """In two frames, from 0 to 1."""
+    places = XS + 1j * YS - np.array([120 + 135j, 120 + 135j + SHIFT])[:, None, None]
+    stretch = np.array([0.85, 1.15])[:, None, None]
+    return np.exp(-((np.hypot(places.real * stretch, places.imag / stretch) / radius) ** 6))
+
+
+@pytest.mark.parametrize("name", ["steep", "cone", "square"])
+@pytest.mark.parametrize("dims_the_cell", [False, True])
+def test_a_changing_cell_fainter_than_its_vignetting(name, dims_the_cell):
+    light = LIGHTS[name].clip(0.05)
+    assert error_of(photons(1000 * light + 300 * changing_cell() * (light if dims_the_cell else 1))) < 0.35
+
+
+@pytest.mark.parametrize("light", [1, LIGHTS["steep"]], ids=["flat", "vignetted"])
+def test_a_noiseless_cell_drifts_unless_there_is_something_still(light):
+    frames = as_bytes(60 * light + 150 * changing_cell())
+    assert error_of(frames) < 0.25
+    frames[:, 230:240, 20:60:4] += 30
+    assert error_of(frames, 0) < 0.05
+
+
+def test_a_noisy_ball_is_not_confused_with_its_halo():
+    balls = [(35 - abs(XS + 1j * YS - 120 - 130j - at)).clip(0, 1) for at in (0, SHIFT)]
+    assert error_of(noisy(60 + 150 * np.array(balls), 1)) < 0.1
+
+
+def test_a_subject_over_nearly_blank_ground():
+    frames = 128 + 0.15 * (np.array([view(data.moon()), view(data.moon(), SHIFT)]) - 112)
+    frames[0, 60:160, 60:160] = frames[1, 67:167, 52:152] = data.gravel()[:100, :100]
+    assert not error_of(noisy(frames, 1)) > 0.5
+
+
+def test_the_rounding_of_a_plaid_is_unknown():
+    for shift in (13.4 + 6j, 5.2 - 17.7j, -9.1 + 3.3j):
+        plaids = [np.sin((XS - at.real) / 2.9) + np.sin((YS - at.imag) / 4.3) for at in (0j, shift)]
+        assert not measure_camera(*as_bytes(110 + 35 * np.array(plaids))).is_known
+
+
 @pytest.mark.parametrize("ground", [data.brick(), data.moon()], ids=["edges", "faint"])
 def test_a_textured_subject_does_not_outweigh_its_ground(ground):
     frames = np.array([view(ground), view(ground, SHIFT)])
