@@ -49,7 +49,7 @@ METHODS = {
     "srs2": Method("srs", _SRS),
     "exact": Method("exact"),
     "full": Method("full"),
-    "predictive": Method("predictive", auto="unlimited"),
+    "predictive": Method("predictive", ("passes",), auto="unlimited"),
     "diamond": _CLASSIC,
     "hexagon": _CLASSIC,
     "three-step": _CLASSIC,

@@ -69,6 +69,7 @@ class Settings:
     deform: bool = False
     rate: float = 0
     min_block: int | None = None
+    passes: int | None = None
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -97,6 +98,7 @@ class Settings:
         check_whole("seed", self.seed, 0, 2**63 - 1)
         for name, lowest in (("fixed_frame", 0), ("shortlist", 1), ("threads", 1)):
             check_whole(name, getattr(self, name), lowest)
+        check_whole("passes", self.passes, 1, 2)
         check_whole("stride", self.stride, 1, MAX_STRIDE)
         check_number("smoothness", self.smoothness, 0, 1000)
         for name in ("long_term", "skip_still", "forecast", "assist", "any_exposure", "deform"):
@@ -140,6 +142,8 @@ class Settings:
             )
         if self.any_exposure and self.method != "predictive":
             raise SettingsError(f"any_exposure does not apply to the {self.method} method; try the zncc cost")
+        if self.passes and (self.any_exposure or COSTS[self.cost].is_normalised):
+            raise SettingsError("passes does not apply under zncc or any_exposure, which search a pyramid")
         for name, needed in _FOR_DEFORM.items() if self.deform else ():
             if (value := getattr(self, name)) != needed:
                 raise SettingsError(f"deform, as in the measure preset, needs {name} {needed}, not {value}")
@@ -287,6 +291,7 @@ class SearchOptions(TypedDict, total=False):
     max_points: int | None
     stride: int | None
     shortlist: int | None
+    passes: int | None
     assist: bool | None
     seed: int | None
     threads: int | None

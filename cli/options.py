@@ -39,6 +39,7 @@ SEARCH = {
     "any_exposure": Shared(bool, "Search", "Search by zncc wherever the exposure changes."),
     "deform": Shared(bool, "Search", "Deform blocks by the field, for continuous vectors."),
     "skip_still": Shared(bool, "Search", "Do not search blocks that only noise has changed."),
+    "passes": Shared(int, "Search", "Of the predictive method. 1 is quickest, for slow motion. Default: 2."),
     "mix": Shared(int, "Search", "Predict each block as a sparse mix of up to this many matches."),
     "seed": Shared(int, "Search", "Seed of every random choice. Default: 0."),
     "threads": Shared(int, "Search", "Default: all usable cores."),

@@ -34,6 +34,7 @@ _MEANINGS = {
     "skip_still": "Whether blocks that only noise has changed are left unsearched.",
     "any_exposure": "Whether to match by correlation where the exposure changes.",
     "deform": "Whether blocks are deformed by the field, for continuous vectors.",
+    "passes": "The passes of the predictive search. One is quickest, but misses fast objects.",
     "mix": "How many matches may be blended to predict one block.",
     "forecast": "Whether past motion is carried on, without seeing the real frame.",
     "c": "The promise of SRS: a match within c times the distance of the best one.",

@@ -21,6 +21,7 @@ _MENTIONED = (
     "skip_still",
     "mix",
     "shortlist",
+    "passes",
     "seed",
     "any_exposure",
     "deform",

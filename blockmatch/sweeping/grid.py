@@ -22,6 +22,7 @@ DEFAULT_STUDY: tuple[Axes, ...] = (
     {"method": "srs12", "budget": (0.005, 0.1)},
     {"method": "srs12", "assist": False, "c_prime": (1.0, 1.5, 4.0)},
     {"preset": "published"},
+    {"method": "predictive", "passes": 1},
     {"method": ("exact", "predictive", "diamond", "hexagon", "arps", "umh", "patchmatch")},
 )
 _AXIS_ORDER = ("preset", *(name for name in SETTING_NAMES if name != "threads"))

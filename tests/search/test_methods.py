@@ -92,3 +92,20 @@ def test_predictive_search_finds_large_motion(shift):
     previous, current = moving_texture(2, 192, 256, shift)
     field = bm.estimate(current, previous, preset="fast")
     assert (field.vectors[3:-3, 5:-5] == np.negative(shift)).all()
+
+
+def test_one_pass_follows_slow_motion_with_fewer_comparisons():
+    previous, current = moving_texture(2, 192, 256)
+    one, two = (bm.estimate(current, previous, preset="fast", passes=each) for each in (1, 2))
+    assert (one.vectors[2:-2, 2:-2] == (-3, 2)).all()
+    assert np.array_equal(one.costs, naive.costs_of(current, [previous], one))
+    assert one.work.comparisons < two.work.comparisons
+    assert np.array_equal(two.vectors, bm.estimate(current, previous, preset="fast").vectors)
+
+
+@pytest.mark.parametrize(
+    "options", [{"method": "exact"}, {"preset": "motion"}, {"preset": "fast", "cost": "zncc"}]
+)
+def test_passes_is_refused_where_it_means_nothing(options):
+    with pytest.raises(bm.SettingsError, match="passes does not apply"):
+        bm.estimate(*moving_texture(2), passes=1, **options)

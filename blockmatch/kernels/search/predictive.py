@@ -111,7 +111,10 @@ def first_pass(
     coarse: np.ndarray,
     shift: int,
 ) -> int:
-    """Fill `matches`, which starts at zero, in raster order. Returns the number of comparisons."""
+    """Fill `matches`, which starts at zero, in raster order. Returns the number of comparisons.
+
+    With an empty `coarse` level no block scouts.
+    """
     staged, trail = stack_array(STAGED_LENGTH, np.int16), stack_array(TRAIL_LENGTH, np.int64)
     clear_trail(trail)
     rows, cols, _ = matches.shape
@@ -119,7 +122,7 @@ def first_pass(
     goes_far = pair.radius > _NEAR and min(pair.width, pair.height) >= COARSEST_BLOCK
     scouts, far_share = 0, 1 + pair.width * pair.height // _PIXELS_PER_SCOUT
     for row in range(rows):
-        scout = spacing // 2 if row % spacing == min(spacing // 2, rows // 2) else -1
+        scout = spacing // 2 if len(coarse) and row % spacing == min(spacing // 2, rows // 2) else -1
         for col in range(cols):
             number, is_wanted = row * cols + col, bounds[row, col] >= 0
             window = open_window(variant, pair, staged, row, col)

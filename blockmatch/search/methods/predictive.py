@@ -19,6 +19,7 @@ _POLISH = Effort(revisit=0.25, corners=0.0, jump=3.0)
 _PASS_ON = _POLISH._replace(jump=math.inf, near_news=0.05)
 _CONFINE = Effort(revisit=math.inf, corners=0.0, jump=1.0)
 _MUCH_NEWS = 0.005  # for each block; a pass that brings so much is followed by another
+_NO_LEVEL = np.empty(0, np.uint8)
 _LINES_ABOVE = 12.0
 
 
@@ -28,7 +29,11 @@ def search(job: Job) -> np.ndarray:
         return job.start.matches.copy()
     if job.cost.is_normalised:
         return pyramid.search(job)
-    arguments = _arguments(job, matches := job.zero_matches())
+    matches = job.zero_matches()
+    if job.settings.passes == 1:
+        job.work.comparisons += first_pass(job.variant(), job.pair(), job.bounds, matches, _NO_LEVEL, 0)
+        return matches
+    arguments = _arguments(job, matches)
     job.work.comparisons += first_pass(*arguments) + _revisit_and_spread(job, arguments, _USUAL)
     return matches
 
