@@ -58,6 +58,8 @@ class Contrast(NamedTuple):
 def is_graded(frame: Frame) -> bool:
     """Whether this is ordinary colour footage, whose levels are those that its makers meant."""
     is_tagged = frame.colour.range == LIMITED_RANGE or frame.colour.transfer != UNSPECIFIED
+    if frame.is_rgb:  # whose chroma would have to be worked out
+        return is_tagged or frame.bit_depth == 8
     luma, *chroma = frame.planes()
     return bool(chroma) and (is_tagged or frame.bit_depth == 8 or chroma[0].shape != luma.shape)
 

@@ -116,11 +116,13 @@ def without_prediction(style: str, picture: np.ndarray) -> np.ndarray:
 def _backdrop(frame: ArrayLike | None, shape: tuple[int, int]) -> np.ndarray:
     if frame is None:
         return np.full((*shape, 3), 64, np.uint8)
-    (levels,), _ = as_levels([without_nan(as_picture(frame))[0]], None)
-    shown = Frame.from_array(levels, 0, 0, 0)
-    if shown.luma.shape != shape:
-        (height, width), (rows, cols) = shape, shown.luma.shape
+    if (picture := as_picture(frame)).shape[:2] != shape:
+        (height, width), (rows, cols) = shape, picture.shape[:2]
         raise InputError(f"the motion is for {width}x{height} frames, not {cols}x{rows}")
+    if picture.ndim == 3 and picture.dtype == np.uint8:  # as it is to be shown; its luma would take longer
+        return picture.copy()
+    (levels,), _ = as_levels([without_nan(picture)[0]], None)
+    shown = Frame.from_array(levels, 0, 0, 0)
     return Contrast.fitting([shown]).rgb(shown)
 
 
