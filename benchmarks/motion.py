@@ -15,9 +15,9 @@ import blockmatch as bm
 from benchmarks.clips import load, path_of
 from benchmarks.measure import Row, at_most, cpu_ms, row
 from blockmatch.io.clip import open_clip
+from blockmatch.motion.aligning.detail import Detail
 from blockmatch.motion.camera import camera_fit
 from blockmatch.motion.cuts import is_cut
-from blockmatch.motion.detail import Detail
 from blockmatch.stream.step import Step
 
 _SAMPLE = Path(__file__).parents[1] / "samples" / "sample.mp4"

@@ -9,9 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from blockmatch.kernels.flow import align
-from blockmatch.motion.alignment import Fit, Match, Move, Pair
-from blockmatch.motion.detail import Band, Detail, centre_of, matrix_of
-from blockmatch.motion.lone import has_detail, lone_shift, unchanged_ground
+from blockmatch.motion.aligning.alignment import Fit, Move, Pair
+from blockmatch.motion.aligning.background import background_fit
+from blockmatch.motion.aligning.consensus import (
+    FEWEST_FOR_TURN,
+    MOST_VOTERS,
+    as_complex,
+    as_pairs,
+    consensus,
+    scattered,
+)
+from blockmatch.motion.aligning.detail import Band, Detail, centre_of, matrix_of
 from blockmatch.search.confidence import TRUSTED
 from blockmatch.search.field import MotionField, checked_field
 from blockmatch.search.job import Context
@@ -19,17 +27,8 @@ from blockmatch.search.prepared import PreparedFrame
 from blockmatch.search.stages import find_field
 from blockmatch.settings import Settings
 
-_MOST_VOTERS = 600
-_FEWEST_FOR_TURN = 6
 _FINEST_TOLERANCE = 0.3  # pixels
-_GOLDEN_RATIO = (1 + 5**0.5) / 2
-_REWEIGHTINGS = 4
 _LEAST_SUPPORT = 0.03
-_NARROW, _WIDER = 0.21, 1.15  # the radius of a subject, as a share of the diagonal; a whole frame's is 0.29
-_LITTLE_SUPPORT, _WIDE_SUPPORT = 0.1, 0.55
-_GROUND_SHARE, _PICTURE_SHARE = 0.7, 0.9
-_SAME_SHIFT = 0.5  # pixels
-_EXACT, _FAIR = 0.04, 0.12  # standard errors, in pixels
 _QUICK_SEARCH = Settings(method="predictive")
 
 
@@ -141,11 +140,11 @@ class _Blocks:
         if not self._found:
             pair = self._pair
             field = self._field or quick_field(pair.current.luma, pair.reference.luma)
-            blocks = _spread(
+            blocks = scattered(
                 np.ones(field.costs.size, bool) if field.masked is None else ~field.masked.ravel()
             )
-            points = _as_complex(field.centres())[blocks] - pair.current.centre
-            tiles = pair.compare(pair.finest, points, vectors := _as_complex(field.vectors)[blocks])
+            points = as_complex(field.centres())[blocks] - pair.current.centre
+            tiles = pair.compare(pair.finest, points, vectors := as_complex(field.vectors)[blocks])
             scale = pair.bands[pair.finest][0].scale
             self._found.append(_Matches(points, vectors + scale * align.corrections(tiles), tiles))
         return self._found[0]
@@ -158,20 +157,20 @@ class _Blocks:
             if (moved := spiky.best_fit()) and not moved.matches[0].is_still:
                 self._pair, self._found = spiky, []
                 return moved
-        fit = _background_fit(self._pair, fit, is_drift, rests_if_blank)
+        fit = background_fit(self._pair, fit, is_drift, rests_if_blank)
         return None if fit is None or cmath.isnan(fit.move.shift) else fit
 
     def _groups(self) -> list[Move]:
         """The move of the largest group of blocks, and of the next if it is worth comparing."""
         (points, vectors, tiles), band = self._matches(), self._pair.bands[self._pair.finest][0]
         clear, tolerance = _is_clear(tiles, band) & _is_corner(tiles), _FINEST_TOLERANCE * band.scale
-        if (first := _fit(points[clear], vectors[clear], tolerance)) is None:
+        if (first := consensus(points[clear], vectors[clear], tolerance)) is None:
             return []
         rest = clear & (np.abs(vectors - first.at(points)) > 3 * tolerance)
-        is_large = rest.sum() > max(clear.sum() / 5, _FEWEST_FOR_TURN)
+        is_large = rest.sum() > max(clear.sum() / 5, FEWEST_FOR_TURN)
         return (
             [first, second]
-            if is_large and (second := _fit(points[rest], vectors[rest], tolerance))
+            if is_large and (second := consensus(points[rest], vectors[rest], tolerance))
             else [first]
         )
 
@@ -189,70 +188,6 @@ class _Blocks:
             is_better = 1 - own[:, align.CORRELATION] < 0.5 * (1 - other[:, align.CORRELATION]) - 0.01
             is_subject[strays] = is_better & (other[:, align.COUNT] >= own[:, align.COUNT] / 2)
         return float(gaps[is_subject].sum() / max(len(points), 1))
-
-
-def _background_fit(pair: Pair, fit: Fit | None, is_drift: bool, rests_if_blank: bool) -> Fit | None:
-    """`fit`, unless it follows a subject over its ground, or a lone thing's middle is a better guide."""
-    current, reference = pair.current, pair.reference
-    if fit and fit.support > _WIDE_SUPPORT and fit.matches[0].radius > _NARROW and fit.error < _FAIR:
-        return fit
-    # A picture inside a wide border is no lone thing.
-    is_picture = (
-        fit
-        and fit.error < _EXACT
-        and not fit.is_compact
-        and fit.support > _LITTLE_SUPPORT
-        and fit.matches[0].share > _PICTURE_SHARE
-    )
-    unchanged = None if is_picture else unchanged_ground(current.luma, reference.luma, current.mask)
-    if unchanged is not None:
-        is_blank = not has_detail(current.luma, unchanged)
-        if is_blank and (is_drift or not rests_if_blank):  # `fit` may be held back by the lighting
-            lone = _lone_fit(current, reference, None)
-            return fit if not lone or (fit and fit.error < _EXACT and _agree(fit, lone)) else lone
-        if is_drift:
-            return _lone_fit(current, reference, fit) or fit
-        return fit if fit and abs(fit.move.shift) < _FAIR else _sure_fit(0j, 0)
-    ground = fit and _ground_fit(pair, fit, is_drift)
-    exact = ground if ground and ground.error < _FAIR else None
-    if exact and not exact.matches[0].is_still:
-        return exact
-    return _lone_fit(current, reference, fit) or (exact if ground else fit)
-
-
-def _ground_fit(pair: Pair, fit: Fit, is_drift: bool) -> Fit | None:
-    """Of wide ground, which may be faint or all edges, around the narrow thing that `fit` follows."""
-    radius = fit.matches[0].radius
-    is_narrow = radius < _NARROW and fit.support < _WIDE_SUPPORT and not pair.current.was_lit
-    is_settled = fit.is_decisive and fit.matches[0].is_still
-    if is_settled or not (is_narrow and (ground := pair.fit_without(fit.move))):
-        return None
-    match = ground.matches[0]
-    is_wide = match.radius > _NARROW and match.support > _LITTLE_SUPPORT
-    # The thing itself spills into the coarse bands.
-    is_halo = not is_wide and (ground.level > fit.level or ground.error >= _FAIR)
-    is_real = match.share > _GROUND_SHARE and not is_halo and not (is_drift and match.is_still)
-    is_wider = match.radius > _WIDER * radius or ground.score > fit.score
-    return ground if is_real and is_wider and not _agree(ground, fit) else None
-
-
-def _lone_fit(current: Detail, reference: Detail, fit: Fit | None) -> Fit | None:
-    """The move of a lone thing's middle, unless it is rigid and `fit` has it more exactly."""
-    if fit and fit.error < _EXACT and fit.matches[0].is_good:
-        return None
-    # What is left of the lighting, or of a large smooth thing that was taken for it, fits widely but ill.
-    if fit and fit.error < _FAIR and fit.matches[0].radius > _NARROW and fit.support > _LITTLE_SUPPORT:
-        return None
-    return _sure_fit(*lone) if (lone := lone_shift(current, reference)) else None
-
-
-def _agree(fit: Fit, other: Fit) -> bool:
-    return abs(fit.move.shift - other.move.shift) <= _SAME_SHIFT
-
-
-def _sure_fit(shift: complex, area: float) -> Fit:
-    """Of a shift that was not found by matching tiles."""
-    return Fit(Move(shift), math.nan, 0, [Match(area, 1, 1, math.inf, 0, False)], is_compact=True)
 
 
 def _is_clear(tiles: np.ndarray, band: Band) -> np.ndarray:
@@ -278,25 +213,25 @@ def camera_motion(field: MotionField) -> Camera:
     """
     field = checked_field(field)[0]
     settings, centre = field.settings, centre_of(field.frame_shape)
-    points = _as_complex(field.centres()) - centre
+    points = as_complex(field.centres()) - centre
     distances = field.references.ravel() + 1  # in frames; motion is taken as steady over them
-    vectors = _as_complex(field.vectors) / distances
+    vectors = as_complex(field.vectors) / distances
     known = distances <= settings.refs  # a long-term reference may be any distance away
     trusted = known & (field.confidence.ravel() >= TRUSTED)
     tolerance = max(0.75 / settings.subpel, _FINEST_TOLERANCE)
 
-    voters = _spread(_from_nearest(trusted, distances))
-    if (move := _fit(points[voters], vectors[voters], tolerance)) is None:
+    voters = scattered(_from_nearest(trusted, distances))
+    if (move := consensus(points[voters], vectors[voters], tolerance)) is None:
         return Camera.unknown(field.frame_shape)
     agreeing = np.abs(vectors - move.at(points))[voters] <= 2 * tolerance
-    sampled = min(len(points), _MOST_VOTERS)
+    sampled = min(len(points), MOST_VOTERS)
     if agreeing.sum() < max(min(3, sampled), len(voters) / 5, _LEAST_SUPPORT * sampled):
         return Camera.unknown(field.frame_shape)
     if _is_lone_subject(points[voters][agreeing], vectors, centre):
         return Camera.unknown(field.frame_shape)
 
     # A gap that rounding to the search's step could cause is no motion.
-    gaps = np.abs(_as_pairs(vectors - move.at(points)))
+    gaps = np.abs(as_pairs(vectors - move.at(points)))
     residual = np.hypot(*np.where(gaps > tolerance + 0.125, gaps, 0).T)[trusted].sum() / len(points)
     support = agreeing.sum() / sampled
     return Camera.of(
@@ -304,54 +239,10 @@ def camera_motion(field: MotionField) -> Camera:
     )
 
 
-def _as_complex(pairs: np.ndarray) -> np.ndarray:
-    return pairs.astype(np.float64).view(np.complex128).ravel()
-
-
-def _as_pairs(numbers: np.ndarray) -> np.ndarray:
-    return numbers.view(np.float64).reshape(-1, 2)
-
-
-def _spread(eligible: np.ndarray) -> np.ndarray:
-    """The numbers of the eligible blocks among an even scatter of all."""
-    count = len(eligible)
-    if count <= _MOST_VOTERS:
-        return np.flatnonzero(eligible)
-    # One from each run of blocks, at an offset that never falls into step with the rows.
-    runs = np.arange(_MOST_VOTERS)
-    scatter = ((runs + runs**2 * _GOLDEN_RATIO % 1) * count / _MOST_VOTERS).astype(int)
-    return scatter[eligible[scatter]]
-
-
 def _from_nearest(trusted: np.ndarray, distances: np.ndarray) -> np.ndarray:
     """The trusted blocks of the nearest references that hold a fifth of them."""
     counts = np.cumsum(np.bincount(distances[trusted], minlength=1))
     return trusted & (distances <= np.searchsorted(counts, counts[-1] / 5))
-
-
-def _fit(points: np.ndarray, vectors: np.ndarray, tolerance: float) -> Move | None:
-    """The shift and turn of the largest group that moves as one, to within `tolerance` pixels."""
-    import cv2
-
-    if len(points) < _FEWEST_FOR_TURN:
-        return Move(complex(*np.median(_as_pairs(vectors), axis=0))) if len(points) else None
-    matrix, _ = cv2.estimateAffinePartial2D(
-        _as_pairs(points), _as_pairs(points + vectors), ransacReprojThreshold=tolerance, confidence=0.9999
-    )
-    if matrix is None or not 0.5 < np.hypot(*matrix[:, 0]) < 2:  # the matches have nothing in common
-        return None
-    shift, turn = complex(*matrix[:, 2]), complex(*matrix[:, 0]) - 1
-    for _ in range(_REWEIGHTINGS):
-        # Tukey's weights, widened where depth or blur keeps even the best third from agreeing closely.
-        gaps = np.abs(vectors - shift - turn * points)
-        limit = max(2 * tolerance, 3 * np.partition(gaps, len(gaps) // 3)[len(gaps) // 3])
-        weights = np.maximum(1 - (gaps / limit) ** 2, 0) ** 2
-        weights /= weights.sum()
-        middle, mean = weights @ points, weights @ vectors
-        arms = points - middle
-        turn = (weights * arms.conj()) @ (vectors - mean) / max(weights @ np.abs(arms) ** 2, 1)
-        shift = mean - turn * middle
-    return Move(complex(shift), complex(turn))
 
 
 def _is_lone_subject(agreeing: np.ndarray, vectors: np.ndarray, centre: complex) -> bool:

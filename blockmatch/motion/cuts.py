@@ -11,9 +11,9 @@ import numpy as np
 from blockmatch.kernels.picture.bands import white_noise
 from blockmatch.kernels.picture.placing import RUN, WORD, best_places
 from blockmatch.kernels.picture.thumbnail import MID_GREY, bar_depth, cell_means, detail_of, least_variance
-from blockmatch.motion.alignment import TURNS, Pair
-from blockmatch.motion.detail import Detail, centre_of, filled
-from blockmatch.motion.lone import lone_shift
+from blockmatch.motion.aligning.alignment import TURNS, Pair
+from blockmatch.motion.aligning.detail import Detail, centre_of, filled
+from blockmatch.motion.aligning.lone import lone_shift
 from blockmatch.motion.quality import mean_squared_error
 from blockmatch.search.prepared import read_only
 

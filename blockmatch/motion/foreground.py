@@ -12,10 +12,10 @@ import cv2
 import numpy as np
 
 from blockmatch.errors import LimitError
+from blockmatch.motion.aligning.detail import filled
+from blockmatch.motion.aligning.lone import unchanged_ground
 from blockmatch.motion.camera import Camera
-from blockmatch.motion.detail import filled
 from blockmatch.motion.flow import flow_from_field
-from blockmatch.motion.lone import unchanged_ground
 from blockmatch.search.field import MotionField
 from blockmatch.util.opencv import serial_opencv
 

@@ -18,9 +18,9 @@ from blockmatch.kernels.flow.glance import (
     votes,
 )
 from blockmatch.kernels.picture.area import area_means
-from blockmatch.motion.alignment import Move
+from blockmatch.motion.aligning.alignment import Move
+from blockmatch.motion.aligning.detail import Detail
 from blockmatch.motion.cuts import is_cut
-from blockmatch.motion.detail import Detail
 from blockmatch.pictures.stills import resized
 from blockmatch.search.job import Context
 from blockmatch.search.prepared import PreparedFrame, read_only

@@ -9,9 +9,9 @@ import numpy as np
 from blockmatch.checks import check_choice, check_whole
 from blockmatch.io.clip import Reading, Source
 from blockmatch.io.frame import Frame
-from blockmatch.motion.alignment import Move
+from blockmatch.motion.aligning.alignment import Move
+from blockmatch.motion.aligning.bending import local_flow
 from blockmatch.motion.camera import Camera, camera_fit, unknown_note
-from blockmatch.render.bending import local_flow
 from blockmatch.render.moving import moved_frame
 from blockmatch.render.stage import Job, Stage
 from blockmatch.render.templates import Template, mean_template

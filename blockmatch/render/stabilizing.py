@@ -11,10 +11,10 @@ import numpy as np
 from blockmatch.checks import check_number
 from blockmatch.io.clip import Reading, Source
 from blockmatch.io.frame import Frame
-from blockmatch.motion.alignment import Move
+from blockmatch.motion.aligning.alignment import Move
+from blockmatch.motion.aligning.detail import matrix_of
 from blockmatch.motion.camera import camera_fit, unknown_note
 from blockmatch.motion.cuts import is_cut
-from blockmatch.motion.detail import matrix_of
 from blockmatch.render.channels import channels_of
 from blockmatch.render.glance import SHORTEST_SIDE, Glance, Thumbnail
 from blockmatch.render.moving import moved_frame

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blockmatch.kernels.render.path import corrections, ramps, zoom_for
-from blockmatch.motion.alignment import Move
+from blockmatch.motion.aligning.alignment import Move
 from blockmatch.render.stage import neighbourhoods
 
 _QUICK_SHARE = 4  # of the smoothing's reach: the least that a frame gets when the zoom runs out

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from blockmatch.io.frame import Frame
-from blockmatch.motion.alignment import Move, Pair
+from blockmatch.motion.aligning.alignment import Move, Pair
+from blockmatch.motion.aligning.detail import Detail, centre_of, flattened, matrix_of
 from blockmatch.motion.camera import camera_fit
-from blockmatch.motion.detail import Detail, centre_of, flattened, matrix_of
 from blockmatch.motion.warping import warp_plane
 from blockmatch.render.channels import channels_of
 from blockmatch.render.stage import Job

@@ -14,7 +14,7 @@ import numpy as np
 
 from blockmatch.io.frame import Frame
 from blockmatch.kernels.flow.glance import scattered_changes
-from blockmatch.motion.alignment import Move
+from blockmatch.motion.aligning.alignment import Move
 from blockmatch.motion.camera import camera_fit
 from blockmatch.motion.cuts import is_cut
 from blockmatch.motion.quality import mean_squared_error

@@ -10,8 +10,8 @@ from scipy import ndimage
 from skimage import data
 
 import blockmatch as bm
+from blockmatch.motion.aligning.detail import Detail
 from blockmatch.motion.camera import measure_camera
-from blockmatch.motion.detail import Detail
 from tests.scenes import as_bytes, cells, noisy, photons, scene, view
 
 PHOTO, TISSUE = data.camera(), data.immunohistochemistry()[..., 2]

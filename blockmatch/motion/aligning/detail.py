@@ -19,7 +19,7 @@ from blockmatch.kernels.picture.bands import (
     without_spikes,
     without_stripes,
 )
-from blockmatch.motion.lighting import unlit
+from blockmatch.motion.aligning.lighting import unlit
 from blockmatch.search.prepared import read_only
 from blockmatch.util.opencv import serial_opencv
 

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from blockmatch.kernels.flow import align
-from blockmatch.motion.alignment import Move, Pair
-from blockmatch.motion.detail import Band, Detail
+from blockmatch.motion.aligning.alignment import Move, Pair
+from blockmatch.motion.aligning.detail import Band, Detail
 from blockmatch.util.opencv import serial_opencv
 
 _SPACING = 8  # pixels of the finest band that is used

@@ -15,7 +15,7 @@ import numpy as np
 from blockmatch.kernels.flow import align
 from blockmatch.kernels.picture.bands import white_noise
 from blockmatch.kernels.picture.placing import WORD, best_places
-from blockmatch.motion.detail import ROUNDING_NOISE, Band, Detail
+from blockmatch.motion.aligning.detail import ROUNDING_NOISE, Band, Detail
 
 _SEARCHED_PIXELS = 5000
 _CLEAN = 5  # signal to noise, in a band that needs no more smoothing

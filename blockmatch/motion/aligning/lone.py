@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from blockmatch.kernels.picture.bands import smoothed
-from blockmatch.motion.detail import Detail
-from blockmatch.motion.lighting import lights_under
+from blockmatch.motion.aligning.detail import Detail
+from blockmatch.motion.aligning.lighting import lights_under
 
 _MOST_PIXELS, _GROUND_SAMPLES = 20_000, 1000
 _SMALL = 0.03  # of the frame

@@ -1,0 +1,1 @@
+"""Fitting one frame onto another, whatever their exposure, lighting and noise."""
