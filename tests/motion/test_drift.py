@@ -301,3 +301,13 @@ def test_real_fast_blurred_frames_are_never_calm(corpus):
     for step in bm.predict(corpus / "clips" / "cockatoo_720p.mp4", preset="motion", frames=(154, 162)):
         camera = step.camera
         assert not camera.is_known or (np.hypot(camera.dx, camera.dy) > 15 and camera.residual > 3)
+
+
+@pytest.mark.parametrize(("degrees", "zoom"), [(12, 0.88), (20, 0.91), (12, 1.3)])
+def test_a_zoomed_brick_wall_is_not_read_as_a_long_shift(degrees, zoom):
+    wall = data.brick()
+    before, after = as_bytes(np.array([view(wall, side=320), view(wall, SHIFT, degrees, zoom, 320)]))[
+        :, 40:280
+    ]
+    camera = measure_camera(after, before)
+    assert not camera.is_known or abs(complex(camera.dx, camera.dy) - SHIFT) < 0.5

@@ -24,6 +24,7 @@ _MERE_ROUNDING = 0.7  # signal to noise, where all that is left of a frame is it
 _ABOVE_NOISE = 2  # times the pattern's squared slope, in a tile that counts
 _FAINT_SHARE = 0.003  # of a band's squared slope
 _PLAIN_MATCH, _WELL_MATCHED, _LEAST_SHARE = 0.85, 0.85, 0.2
+_STRIP, _FAIRLY_EVEN = 0.08, 0.5  # of the frame; and an evenness at which far more ought to match
 _DEVIATIONS, _STILL_DEVIATIONS = 5.5, 4
 _MOST_ERROR, _MOST_ERROR_SHARE = 0.5, 0.05  # in pixels, and of the shift
 _USUAL_NOISE, _USUAL_SHARE = 8, 0.1  # of a band's noise and energy: tiles above this count alike
@@ -235,7 +236,12 @@ class Pair:
         is_exact = best.error <= max(
             _MOST_ERROR * self.bands[0][0].scale, _MOST_ERROR_SHARE * abs(best.move.shift)
         )
-        return best if is_exact else None
+        return best if is_exact and not self._is_stray_strip(best) else None
+
+    def _is_stray_strip(self, fit: Fit) -> bool:
+        """A zoom can bring one strip of a pattern into step with another, far away, and leave the rest out."""
+        is_far = abs(fit.move.shift) > abs(self.current.centre) / 4
+        return is_far and fit.support < _STRIP and self.current.bands[self.finest].evenness > _FAIRLY_EVEN
 
     def _plain_fit(self) -> Fit | None:
         """The common case, quickly: clean frames, whose middle has not gone far and takes the rest along."""
