@@ -239,7 +239,7 @@ class Pair:
         return best if is_exact and not self._is_stray_strip(best) else None
 
     def _is_stray_strip(self, fit: Fit) -> bool:
-        """A zoom can bring one strip of a pattern into step with another, far away, and leave the rest out."""
+        """A zoom can bring one strip of a pattern into step with another, far away, and nothing else."""
         is_far = abs(fit.move.shift) > abs(self.current.centre) / 4
         return is_far and fit.support < _STRIP and self.current.bands[self.finest].evenness > _FAIRLY_EVEN
 
