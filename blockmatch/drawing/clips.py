@@ -96,6 +96,7 @@ class Overlay(contextlib.ExitStack):
                 and is_plain_video(steps[0].matched[0])
             ):
                 return arrows_over_video(steps[0], self._scale)
+            contrast = contrast.widened_for(steps[0].matched[0])
             return draw_step(steps[0], steps[1] if steps[1:] else None, self._style, self._scale, contrast)
 
         for depth, group in itertools.groupby(self.run.frames(finish), lambda each: each[0].bit_depth):
@@ -109,7 +110,8 @@ class Overlay(contextlib.ExitStack):
                 contrasts[depth] = Contrast.fitting([frame for frame, _ in opening])
             for frame, drawn in itertools.chain((opening.popleft() for _ in range(len(opening))), frames):
                 if drawn is None:
-                    yield Stamp.of(frame), without_prediction(self._style, contrasts[depth].rgb(frame)), False
+                    picture = contrasts[depth].widened_for(frame).rgb(frame)
+                    yield Stamp.of(frame), without_prediction(self._style, picture), False
                 else:
                     yield (
                         Stamp.of(frame),

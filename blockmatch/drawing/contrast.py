@@ -12,6 +12,7 @@ from blockmatch.io.frame import LIMITED_RANGE, UNSPECIFIED, Colour, Frame
 
 _SAMPLES = 2**14  # of each frame
 _TAIL = 0.1  # percent at each end that may be dead or hot pixels
+_MOST_CLIPPED = 1.5  # times the fitted span
 _DIM = 64  # 8-bit grey frames that span fewer levels are stretched
 
 
@@ -29,6 +30,15 @@ class Contrast(NamedTuple):
         blacks, whites = zip(*map(_range_of, frames), strict=True)
         black, white = min(blacks), max(whites)
         return cls(black, white) if frames[0].bit_depth > 8 or white - black < _DIM else cls()
+
+    def widened_for(self, frame: Frame) -> "Contrast":
+        """For a frame far brighter than those that it was fitted to. Doubling keeps it steady."""
+        if not self.stretches:
+            return self
+        span = self.white - self.black
+        if (excess := (_range_of(frame)[1] - self.black) / span) <= _MOST_CLIPPED:
+            return self
+        return Contrast(self.black, self.black + span * 2 ** math.ceil(math.log2(excess)))
 
     @property
     def stretches(self) -> bool:

@@ -1,6 +1,7 @@
 from fractions import Fraction
 
 import av
+import imageio.v3 as iio
 import numpy as np
 import pytest
 from PIL import Image
@@ -192,3 +193,12 @@ def test_arrows_on_the_planes_look_like_those_on_rgb(tmp_path, monkeypatch, layo
     assert is_arrow.sum() > 1000
     for pixels in (is_arrow, ~is_arrow):
         assert np.median(errors[pixels]) <= np.median(others[pixels]) + 1
+
+
+def test_a_stack_that_brightens_late_is_not_drawn_white(tmp_path):
+    stack = moving_texture(104, 32, 48, (0, 0)).astype(np.uint16) + 100
+    stack[102:] *= 30
+    last = bm.overlay(stack, tmp_path / "frames")[-1]
+    picture = iio.imread(last)
+    assert picture.std() > 10
+    assert (picture == 255).mean() < 0.01
