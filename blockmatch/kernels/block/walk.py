@@ -154,9 +154,9 @@ def propose_neighbour(walker: Walker, matches: np.ndarray, row: int, col: int) -
 
 
 @inlined
-def _better(walker: Walker, best: Match, dx: int, dy: int) -> Match:
+def _better(window: Window, pull: Pull | None, best: Match, dx: int, dy: int) -> Match:
     """Score a vector in the window. Only a tie takes a branch."""
-    cost = cost_at(walker.window, dx, dy) + penalty(walker.pull, dx, dy)
+    cost = cost_at(window, dx, dy) + penalty(pull, dx, dy)
     if cost == best.cost:
         return better_of(best, dx, dy, cost)
     wins = (cost - best.cost) >> 63
@@ -168,29 +168,28 @@ def score(walker: Walker) -> Walker:
     window, trail, stamp, waiting, scored, best, pull = walker
     for slot in range(_SEEN, _SEEN + waiting):
         dx, dy, _ = _unpack(trail[np.uint64(slot)], 0)
-        best = _better(walker, best, dx, dy)
+        best = _better(window, pull, best, dx, dy)
     return Walker(window, trail, stamp, 0, scored + waiting, best, pull)
 
 
 @inlined
-def _step(walker: Walker, best: Match, dx: int, dy: int) -> Match:
-    dx, dy = nearest_inside(walker.window, dx, dy)
-    return _better(walker, best, dx, dy)
+def _step(window: Window, pull: Pull | None, best: Match, dx: int, dy: int) -> Match:
+    dx, dy = nearest_inside(window, dx, dy)
+    return _better(window, pull, best, dx, dy)
 
 
 @inlined
-def descend(walker: Walker, corners_above: float) -> Walker:
-    """Find the way down from the best match, follow it in doubling strides, and so on until none is left.
+def descend_from(window: Window, pull: Pull | None, best: Match, corners_above: float) -> tuple[Match, int]:
+    """Find the way down, follow it in doubling strides, and so on until none is left. Counts its comparisons.
 
-    A match that then costs more than `corners_above` tries the diagonals too. The trail is not consulted:
-    loops of a known length gain more than the few repeated comparisons cost.
+    A match that then costs more than `corners_above` tries the diagonals too. It keeps no trail: loops of a
+    known length gain more than the few repeated comparisons cost.
     """
-    window, trail, stamp, _, scored, best, pull = walker
-    across, down, tries = 1, 0, 4
+    across, down, tries, scored = 1, 0, 4, 0
     while best.cost > 0:
         centre, is_diagonal = best, across * down != 0
         for turn in range(tries):
-            best = _step(walker, best, centre.dx + across, centre.dy + down)
+            best = _step(window, pull, best, centre.dx + across, centre.dy + down)
             across, down = (down, -across) if turn & 1 else (-across, -down)
         scored += tries
         if best.cost == centre.cost:
@@ -201,7 +200,14 @@ def descend(walker: Walker, corners_above: float) -> Walker:
         across, down, stride = best.dx - centre.dx, best.dy - centre.dy, 1
         while stride:
             centre, scored = best, scored + 1
-            best = _step(walker, best, centre.dx + across * stride, centre.dy + down * stride)
+            best = _step(window, pull, best, centre.dx + across * stride, centre.dy + down * stride)
             stride = min(2 * stride, _LONGEST_STRIDE) if best.cost < centre.cost else int(stride > 1)
         across, down, tries = (1, 0, 4) if is_diagonal else (down, across, 2)
-    return Walker(window, trail, stamp, 0, scored, best, pull)
+    return best, scored
+
+
+@inlined
+def descend(walker: Walker, corners_above: float) -> Walker:
+    window, trail, stamp, _, scored, best, pull = walker
+    best, more = descend_from(window, pull, best, corners_above)
+    return Walker(window, trail, stamp, 0, scored + more, best, pull)

@@ -8,14 +8,7 @@ In a pan over fine grain no block is costlier than the rest, so a few scouts sha
 import numpy as np
 
 from blockmatch.kernels.block.cost import STAGED_LENGTH
-from blockmatch.kernels.block.walk import (
-    TRAIL_LENGTH,
-    Walker,
-    clear_trail,
-    descend,
-    start_walk,
-    with_best,
-)
+from blockmatch.kernels.block.walk import descend_from
 from blockmatch.kernels.block.window import (
     NO_COST,
     Match,
@@ -72,9 +65,12 @@ def _lattice_in(window: Window, projection: Projection, x: int, y: int) -> Area:
 
 
 @inlined
-def _verify(search: Search, walker: Walker, count: int, right: int, down: int) -> Walker:
-    """Compare the `count` gathered points in full, and descend from the best few that lie elsewhere."""
-    keys, best, kept = search.keys, walker.best, 0
+def _verify(search: Search, best: Match, count: int, right: int, down: int) -> tuple[Match, int]:
+    """Compare the `count` gathered points in full, and descend from the best few that lie elsewhere.
+
+    Returns the best match and the comparisons.
+    """
+    keys, kept, comparisons = search.keys, 0, count
     # A key has room for 32 bits of cost, so the best is tracked apart.
     coarseness, lowest = max(0, 34 - leading_zeros(best.cost)), best
     for place in range(count):
@@ -96,9 +92,9 @@ def _verify(search: Search, walker: Walker, count: int, right: int, down: int) -
         # Rounded up, so that no match is passed off as better than it is.
         cost = ((keys[place] >> NUMBER_BITS) + 1 << coarseness) - 1
         if cost < WORTH_DESCENDING * lowest.cost:
-            walker = descend(with_best(walker, Match(dx - right, dy - down, cost)), NO_COST)
-            lowest = better_of(lowest, walker.best.dx, walker.best.dy, walker.best.cost)
-    return with_best(walker, lowest)
+            found, more = descend_from(search.window, None, Match(dx - right, dy - down, cost), NO_COST)
+            lowest, comparisons = better_of(lowest, found.dx, found.dy, found.cost), comparisons + more
+    return lowest, comparisons
 
 
 @lean_kernel
@@ -112,23 +108,21 @@ def scan_lattice(
     A block tries one more of the `phases` for each `cost_per_phase` that it costs.
     Returns the comparisons, and the blocks that spent their budget on the lattice itself.
     """
-    staged, trail = stack_array(STAGED_LENGTH, np.int16), stack_array(TRAIL_LENGTH, np.int64)
+    staged = stack_array(STAGED_LENGTH, np.int16)
     query, row_bits = stack_array(MAX_PAIRS, np.int32), row_bits_of(projection)
-    clear_trail(trail)
     comparisons = spent = 0
     scout_spacing = bounds.size // (_SCOUTS_PER_PHASE * len(phases)) | 1
     row, col = divmod(first_block - 1, matches.shape[1])
     for number in range(first_block, end_block):
         row, col = (row + 1, 0) if col + 1 == matches.shape[1] else (row, col + 1)
-        start = stored_match(matches, row, col)
-        if start.cost <= settled or bounds[row, col] < 0:
+        best = stored_match(matches, row, col)
+        if best.cost <= settled or bounds[row, col] < 0:
             continue
         window = open_window(variant, pair, staged, row, col)
         prefetch_next_row(window)
-        walker = start_walk(window, trail, number, start, None)
         scouted = number // scout_spacing % len(phases) if number % scout_spacing == 0 else 0
         for phase in range(len(phases)):
-            if walker.best.cost <= phase * cost_per_phase and phase != scouted:
+            if best.cost <= phase * cost_per_phase and phase != scouted:
                 if phase > scouted:
                     break
                 continue
@@ -141,12 +135,12 @@ def scan_lattice(
                 continue
             project_query(window, projection, query, right, down)
             search = Search(window, projection, boxes, rule, area, bounds[row, col], query, keys, row_bits)
-            _, count = scan_area(search, walker.best, rule.budget, -1, FARTHEST)
+            _, count = scan_area(search, best, rule.budget, -1, FARTHEST)
             if count >= rule.budget:
                 keep_smallest(keys, count, rule.budget)
                 count, spent = rule.budget, spent + (phase == 0)
             if count:
-                walker, comparisons = _verify(search, walker, count, right, down), comparisons + count
-        store_match(matches, row, col, walker.best)
-        comparisons += walker.scored
+                best, more = _verify(search, best, count, right, down)
+                comparisons += more
+        store_match(matches, row, col, best)
     return comparisons, spent

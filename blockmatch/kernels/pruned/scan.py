@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blockmatch.kernels.block.cost import STAGED_LENGTH
-from blockmatch.kernels.block.walk import TRAIL_LENGTH, clear_trail, descend, start_walk
+from blockmatch.kernels.block.walk import descend_from
 from blockmatch.kernels.block.window import (
     Match,
     Pair,
@@ -317,9 +317,8 @@ def scan_pruned(
     `keys` is int64 scratch of `rule.keys_length()`. Returns the comparisons, and the blocks that spent their
     budget.
     """
-    staged, trail = stack_array(STAGED_LENGTH, np.int16), stack_array(TRAIL_LENGTH, np.int64)
+    staged = stack_array(STAGED_LENGTH, np.int16)
     query, row_bits = stack_array(MAX_PAIRS, np.int32), row_bits_of(projection)
-    clear_trail(trail)
     cap, comparisons, spent = FARTHEST, 0, 0
     for number in range(first_block, end_block):
         row, col = _in_bands(number, matches.shape[0], matches.shape[1])
@@ -336,8 +335,8 @@ def scan_pruned(
         search = Search(window, projection, boxes, rule, area, bounds[row, col], query, keys, row_bits)
         best, count, cap = _search_block(search, start, cap)
         if rule.polishes and best.cost < start.cost:
-            walker = descend(start_walk(window, trail, number, best, None), 0)
-            best, count = walker.best, count + walker.scored
+            best, more = descend_from(window, None, best, 0)
+            count += more
         if rule.patience and count <= rule.patience and best.cost > 0:
             bounds[row, col] = -1
         store_match(matches, row, col, best)

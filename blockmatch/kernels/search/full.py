@@ -20,6 +20,14 @@ def scan_rectangle(window: Window, best: Match, left: int, right: int, top: int,
     return best
 
 
+@inlined
+def scan_around(window: Window, best: Match, across: int, down: int) -> tuple[Match, int]:
+    """Scan what the window holds within that reach of `best`. Returns the best match and the comparisons."""
+    left, right = max(window.left, best.dx - across), min(window.right, best.dx + across)
+    top, bottom = max(window.top, best.dy - down), min(window.bottom, best.dy + down)
+    return scan_rectangle(window, best, left, right, top, bottom), (right - left + 1) * (bottom - top + 1)
+
+
 @lean_kernel
 def scan_plainly(
     variant: Variant, pair: Pair, searched: np.ndarray, matches: np.ndarray, first_block: int, end_block: int

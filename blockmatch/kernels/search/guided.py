@@ -18,7 +18,7 @@ from blockmatch.kernels.block.window import Match, Pair, cost_at, open_window, s
 from blockmatch.kernels.core.jit import kernel, lean_kernel
 from blockmatch.kernels.core.simd import stack_array
 from blockmatch.kernels.core.variant import NARROW_BITS, Variant
-from blockmatch.kernels.search.full import scan_rectangle
+from blockmatch.kernels.search.full import scan_around
 
 GUIDE_BLOCK = 16  # on every level but the frame's own
 LEVEL_PEAK = 2**NARROW_BITS - 1
@@ -62,10 +62,8 @@ def search_guided(
             best = Match(0, 0, cost_at(window, 0, 0))
             if bounds[row, col] >= 0 and best.cost > 0:
                 if reach:
-                    left, right = max(window.left, -reach), min(window.right, reach)
-                    top, bottom = max(window.top, -reach), min(window.bottom, reach)
-                    best = scan_rectangle(window, best, left, right, top, bottom)
-                    comparisons += (right - left + 1) * (bottom - top + 1)
+                    best, count = scan_around(window, best, reach, reach)
+                    comparisons += count
                 walker = start_walk(window, trail, row * cols + col, best, None)
                 walker = propose_neighbour(walker, matches, row, col - 1)
                 walker = propose_neighbour(walker, matches, row - 1, col)

@@ -7,7 +7,7 @@ from blockmatch.kernels.block.window import Pair, mean_cost, open_window, store_
 from blockmatch.kernels.core.jit import lean_kernel
 from blockmatch.kernels.core.simd import stack_array
 from blockmatch.kernels.core.variant import Variant
-from blockmatch.kernels.search.full import scan_rectangle
+from blockmatch.kernels.search.full import scan_around
 
 _REACH = 256
 
@@ -27,10 +27,8 @@ def scan_lines(variant: Variant, pair: Pair, bounds: np.ndarray, matches: np.nda
             window, turn, has_moved = open_window(variant, pair, staged, row, col), 0, True
             while has_moved or turn < 2:
                 across, down = (_REACH, 0) if turn % 2 == 0 else (0, _REACH)
-                left, right = max(window.left, best.dx - across), min(window.right, best.dx + across)
-                top, bottom = max(window.top, best.dy - down), min(window.bottom, best.dy + down)
-                found = scan_rectangle(window, best, left, right, top, bottom)
+                found, count = scan_around(window, best, across, down)
                 best, turn, has_moved = found, turn + 1, found.cost < best.cost
-                comparisons += (right - left + 1) * (bottom - top + 1)
+                comparisons += count
             store_match(matches, row, col, best)
     return comparisons

@@ -7,7 +7,7 @@ from blockmatch.kernels.block.window import Pair, mean_cost, open_window, store_
 from blockmatch.kernels.core.jit import lean_kernel
 from blockmatch.kernels.core.simd import stack_array
 from blockmatch.kernels.core.variant import Variant
-from blockmatch.kernels.search.full import scan_rectangle
+from blockmatch.kernels.search.full import scan_around
 
 _COSTLY = 4  # times the mean cost
 _EFFORT = 48  # comparisons for each mean cost of error, and so at most about this many a block over the frame
@@ -24,8 +24,7 @@ def scan_nearby(variant: Variant, pair: Pair, bounds: np.ndarray, matches: np.nd
                 continue
             window = open_window(variant, pair, staged, row, col)
             reach = int(np.sqrt(_EFFORT * best.cost / mean) / 2)
-            left, right = max(window.left, best.dx - reach), min(window.right, best.dx + reach)
-            top, bottom = max(window.top, best.dy - reach), min(window.bottom, best.dy + reach)
-            store_match(matches, row, col, scan_rectangle(window, best, left, right, top, bottom))
-            comparisons += (right - left + 1) * (bottom - top + 1)
+            best, count = scan_around(window, best, reach, reach)
+            store_match(matches, row, col, best)
+            comparisons += count
     return comparisons
