@@ -140,10 +140,10 @@ def _lossy_encoding(suffix: str, saving: Saving) -> Encoding:
     encoding = MP4._replace(container=suffix[1:], options={**MP4.options, "crf": f"{crf:g}"})
     if saving.first.bit_depth == 8:
         return encoding
-    # Threads are fixed, because the encoded bytes depend on them. Few frames are held, as each is large.
-    parameters = ["log-level=none:info=0:bframes=0:pools=4:frame-threads=2:rc-lookahead=5"]
+    # Threads are fixed, because the encoded bytes depend on them. Few frames are held: at 1080p each takes
+    # over 10 MB.
+    parameters = ["log-level=none:info=0:bframes=0:pools=4:frame-threads=1:rc-lookahead=3"]
     parameters += _hdr_parameters(saving.recording)
-    parameters += ["rc-lookahead=3", "frame-threads=1"]  # at 1080p, each frame that it holds takes over 10 MB
     options = {"preset": "superfast", "crf": f"{crf:g}", "x265-params": ":".join(parameters)}
     return encoding._replace(codec="libx265", options=options)
 
