@@ -107,7 +107,7 @@ class Overlay(contextlib.ExitStack):
                     opening += itertools.islice(
                         frames, min(_OPENING_FRAMES, _OPENING_PIXELS // first.luma.size)
                     )
-                contrasts[depth] = Contrast.fitting([frame for frame, _ in opening])
+                contrasts[depth] = Contrast.fitting([frame for frame, _ in opening], self._writer.is_h264)
             for frame, drawn in itertools.chain((opening.popleft() for _ in range(len(opening))), frames):
                 if drawn is None:
                     picture = contrasts[depth].widened_for(frame).rgb(frame)

@@ -21,12 +21,13 @@ class Contrast(NamedTuple):
 
     black: float = 0
     white: float = 0
+    keeps_hdr: bool = False  # for a file that carries the tags
 
     @classmethod
-    def fitting(cls, frames: Sequence[Frame]) -> "Contrast":
+    def fitting(cls, frames: Sequence[Frame], keeps_hdr: bool = False) -> "Contrast":
         """For frames of one depth."""
         if is_graded(frames[0]):
-            return cls()
+            return cls(keeps_hdr=keeps_hdr)
         blacks, whites = zip(*map(_range_of, frames), strict=True)
         black, white = min(blacks), max(whites)
         return cls(black, white) if frames[0].bit_depth > 8 or white - black < _DIM else cls()
@@ -50,12 +51,10 @@ class Contrast(NamedTuple):
 
     def rgb(self, frame: Frame, planes: Sequence[np.ndarray] | None = None) -> np.ndarray:
         """Show the frame, or other planes that are laid out like its own."""
-        if not self.stretches and planes is None:
-            return frame.rgb()
-        from blockmatch.io.write.picture_writers import rgb_of_planes
+        from blockmatch.io.write.picture_writers import rgb_of_planes, rgb_to_watch
 
-        if not self.stretches and planes:
-            return rgb_of_planes(planes, frame)
+        if not self.stretches:
+            return rgb_to_watch(frame, planes, self.keeps_hdr)
         (luma, *chroma), gain, middle = planes or frame.planes(), self.gain(frame), 2 ** (frame.bit_depth - 1)
         luma = _bytes(luma, gain, -self.black * gain)
         if not chroma:

@@ -14,6 +14,7 @@ from blockmatch.util.mapping import SampleMapping
 LIMITED_RANGE, FULL_RANGE = 1, 2
 UNSPECIFIED = 2
 BT601_MATRIX = 6
+PQ, HLG = 16, 18
 
 _STRIP = 64
 
@@ -27,6 +28,10 @@ class Colour:
     primaries: int = UNSPECIFIED
     transfer: int = UNSPECIFIED
     siting: int = 0  # where chroma samples lie among the luma's; 0 is unknown
+
+    @property
+    def is_hdr(self) -> bool:
+        return self.transfer in (PQ, HLG)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from blockmatch.drawing.contrast import Contrast
 from blockmatch.errors import InputError
 from blockmatch.io.clip import parse_frames
 from blockmatch.settings import Settings
@@ -39,20 +40,23 @@ def take_pictures(labels: Mapping[Settings, str], index: int, source: Part | Ori
 
 def picture_set(steps: Sequence[Step], labels: Sequence[str]) -> dict[str, Any]:
     """One frame, and each step's prediction of it."""
-    real, peak = steps[0].frame, (1 << steps[0].bit_depth) - 1
-    white = _WHITE_ERROR * math.sqrt(min((step.mse for step in steps if step.mse), default=peak**2))
-    gain = max((each for each in _ERROR_GAINS if each * white <= peak), default=1)
+    real, frame, contrast = steps[0].frame, steps[0].matched[0], Contrast.fitting(steps[0].matched[:2])
+    levels = np.arange(1 << frame.bit_depth, dtype=real.dtype)
+    greys = contrast.rgb(frame, [levels.reshape(-1, 256)])[..., 1].ravel()
+    white = _WHITE_ERROR * math.sqrt(min((step.mse for step in steps if step.mse), default=math.inf))
+    gain = max((each for each in _ERROR_GAINS if each * white * contrast.gain(frame) <= 255), default=1)
+    errors = np.rint(levels * (gain * contrast.gain(frame))).clip(0, 255).astype(np.uint8)
     return {
         "frame": steps[0].index,
         "gain": gain,
-        "real": _data_url(real, peak),
+        "real": _data_url(real, greys),
         "predictions": [
             {
                 "label": label,
                 "psnr": step.psnr if math.isfinite(step.psnr) else None,
-                "predicted": _data_url(step.predicted, peak),
+                "predicted": _data_url(step.predicted, greys),
                 "error": _data_url(
-                    np.maximum(real, step.predicted) - np.minimum(real, step.predicted), peak / gain
+                    np.maximum(real, step.predicted) - np.minimum(real, step.predicted), errors
                 ),
             }
             for step, label in zip(steps, labels, strict=True)
@@ -60,14 +64,14 @@ def picture_set(steps: Sequence[Step], labels: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def _data_url(plane: np.ndarray, white: float) -> str:
+def _data_url(plane: np.ndarray, greys: np.ndarray) -> str:
+    """`greys` has the byte to show for each level."""
     from PIL import Image
 
-    levels = np.rint(np.arange(np.iinfo(plane.dtype).max + 1) * (255 / white)).clip(0, 255).astype(np.uint8)
     if plane.dtype == np.uint8:
-        picture = Image.fromarray(plane).point(levels.tolist())
+        picture = Image.fromarray(plane).point(greys.tolist())
     else:  # in strips, since `take` first widens every sample to 64 bits
-        picture = Image.fromarray(np.vstack([levels.take(strip) for strip in np.array_split(plane, 64)]))
+        picture = Image.fromarray(np.vstack([greys.take(strip) for strip in np.array_split(plane, 64)]))
     picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE), Image.Resampling.BOX, reducing_gap=1)
     picture.save(buffer := io.BytesIO(), "JPEG", quality=80)
     return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()

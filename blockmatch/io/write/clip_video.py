@@ -32,7 +32,6 @@ from blockmatch.util.luma import as_luma
 
 LOSSY = (".mp4", ".mov")
 _DEFAULT_QUALITY = 70
-_HDR_TRANSFERS = (16, 18)  # PQ and HLG
 
 
 class VideoWriter(ClipWriter):
@@ -40,7 +39,8 @@ class VideoWriter(ClipWriter):
 
     def __init__(self, target: Target | None, suffix: str, saving: Saving) -> None:
         super().__init__(saving, [target.path] if target else [])
-        first, self._suffix, self.keeps_times = saving.first, suffix, suffix != ".y4m"
+        first, self._suffix = saving.first, suffix
+        self.keeps_times = self.keeps_hdr = suffix != ".y4m"
         if first.extras and not saving.is_colour:
             raise saving.refusal(suffix, "write .tif, .npy or a folder")
         if first.form and first.form.mapping and not saving.has_given_depth:
@@ -70,9 +70,8 @@ class VideoWriter(ClipWriter):
                 self._note("the sound is dropped, since this output cannot hold it; .mp4 can")
             else:
                 sound = found
-        if self._suffix == ".y4m" and saving.first.colour.transfer in _HDR_TRANSFERS:
-            self._note("Y4M has no place for HDR tags; .mp4 and .mkv do")
-        elif saving.recording and saving.recording.mastering_display and self._encoding.codec != "libx265":
+        has_display = saving.recording and saving.recording.mastering_display
+        if has_display and self.keeps_hdr and self._encoding.codec != "libx265":
             self._note("HDR's mastering display is not recorded; only .mp4 and .mov keep it")
         if saving.first.field_order and self._suffix in LOSSY:
             self._note("the frames are not marked as interlaced; .mkv and .y4m keep that")

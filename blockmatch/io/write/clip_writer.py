@@ -41,7 +41,7 @@ class Saving(NamedTuple):
 class ClipWriter(contextlib.ExitStack, ABC):
     """Construction checks the output and leaves nothing on disk. `notes` say what it could not keep."""
 
-    keeps_times = False
+    keeps_times = keeps_hdr = False
 
     def __init__(self, saving: Saving, paths: list[Path]) -> None:
         super().__init__()
@@ -59,6 +59,8 @@ class ClipWriter(contextlib.ExitStack, ABC):
         due = frame.time if self._due is None else self._due
         if abs(frame.time - due) > _UNEVEN * interval and not self.keeps_times:
             self._note("the frames are not evenly spaced, and this output keeps only their order")
+        if frame.colour.is_hdr and not self.keeps_hdr:
+            self._note("the samples are HDR, and this output has no place for its tags; .mp4 and .mkv do")
         self._due = due + interval
         self._write(frame)
 

@@ -13,10 +13,11 @@ import numpy as np
 from av.video.reformatter import Colorspace, Interpolation, VideoReformatter
 
 from blockmatch.errors import LimitError, OutputError, SettingsError
-from blockmatch.io.frame import FULL_RANGE, LIMITED_RANGE, Colour, Orientation
+from blockmatch.io.frame import FULL_RANGE, LIMITED_RANGE, Colour, Frame, Orientation
 from blockmatch.io.read.ffmpeg.pixels import MATRICES, FrameMaker, rgb_of
 from blockmatch.io.write.encoder import MP4, Encoder, Encoding, Stamp, planar_frame, tag_colour
 from blockmatch.io.write.output_sets import FrameFiles, Target
+from blockmatch.io.write.tone_mapping import tone_mapped
 from blockmatch.pictures.stills import png_bytes, resized
 
 _LONGEST_SIDE = 16384
@@ -42,6 +43,13 @@ def rgb_of_planes(planes: Sequence[np.ndarray], like: Tagged) -> np.ndarray:
     return (
         FrameMaker(Orientation(), Fraction(1), None).make(planar_frame(bytes_, 8, like.colour), 0, 0, 0).rgb()
     )
+
+
+def rgb_to_watch(frame: Frame, planes: Sequence[np.ndarray] | None, keeps_hdr: bool) -> np.ndarray:
+    """Show the frame, or other planes that are laid out like its own."""
+    if frame.colour.is_hdr and not keeps_hdr:
+        return tone_mapped(planes or frame.planes(), frame.bit_depth, frame.colour)
+    return rgb_of_planes(planes, frame) if planes else frame.rgb()
 
 
 def as_watched(colour: Colour) -> Colour:

@@ -11,7 +11,7 @@ from blockmatch.io.clip import Clip
 from blockmatch.io.frame import Frame
 from blockmatch.io.write.encoder import LOSSLESS, Encoder, Stamp, planar_frame
 from blockmatch.io.write.output_sets import SegmentFiles, target_for
-from blockmatch.io.write.picture_writers import PictureWriter, rgb_of_planes
+from blockmatch.io.write.picture_writers import PictureWriter, rgb_to_watch
 from blockmatch.io.write.run_record import RunIdentity
 from blockmatch.io.write.safe_write import PathLike
 
@@ -52,10 +52,7 @@ class PredictedVideo(contextlib.ExitStack):
     def write(self, frame: Frame, planes: Sequence[np.ndarray] | None = None) -> None:
         """Add a prediction that is laid out like `frame.planes()`, or else the frame itself."""
         if isinstance(self._output, PictureWriter):
-            self._output.write(
-                rgb_of_planes(planes, frame) if planes else frame.rgb(),
-                Stamp.of(frame),
-            )
+            self._output.write(rgb_to_watch(frame, planes, self._output.is_h264), Stamp.of(frame))
             return
         picture = planar_frame(planes or frame.planes(), frame.bit_depth, frame.colour)
         if (layout := (picture.width, picture.height, picture.format.name)) != self._layout:
