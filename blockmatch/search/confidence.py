@@ -17,6 +17,10 @@ TRUSTED = 0.25  # from here up, about nine vectors in ten are right to a pixel
 
 # A shift along a straight edge costs this little beside one across it, even if it misses the edge's angle.
 _EDGE_TO_TEXTURE = 0.03, 0.12
+_GRAINY = 0.5  # and this much where neighbouring pixels are unrelated
+_PATTERN_SHARE = 0.15  # of the blocks
+_WHITE, _FAINT = 0.75, 30  # a ratio of variances, and a deviation in levels
+_CHANGED = 1.5  # times what noise alone costs
 
 
 def confidence_of(
@@ -43,8 +47,35 @@ def confidence_of(
     cost, (planes, stride, origin, *_) = COSTS[settings.cost], sources[0]
     # The padded copy, since by now the frame's owner may have changed it.
     luma = planes[origin : origin + shape[0] * stride].reshape(-1, stride)[:, : shape[1]]
-    power, unit_cost = 2 / cost.power, cost.of_level(Tones(luma, mask).level, grid.block)
+    level = Tones(luma, mask).level
+    power, unit_cost = 2 / cost.power, cost.of_level(level, grid.block)
     rivals, steepest, costs = ((each / unit_cost) ** power for each in (rivals, steepest, matches[..., COST]))
     margin = np.maximum(rivals - costs, 0) / (rivals + costs + 1)
-    roundness = np.interp(rivals / (steepest + 1), _EDGE_TO_TEXTURE, (0, 1))
-    return (margin * roundness).astype(np.float32)
+    roundness = rivals / (steepest + 1)
+    confidence = (margin * np.interp(roundness, _EDGE_TO_TEXTURE, (0, 1))).astype(np.float32)
+    is_trusted = confidence >= TRUSTED
+    is_still = np.maximum(abs(matches[..., 0]), abs(matches[..., 1])) <= settings.subpel // 2
+    is_grain = is_trusted & is_still & (roundness > _GRAINY)
+    # Faint, fine grain that stays put while the picture changes all over is the sensor's own pattern.
+    if np.count_nonzero(is_grain) > _PATTERN_SHARE * is_grain.size:
+        noise = np.quantile(costs[is_grain], 0.25)
+        has_changed = np.where(is_still, costs > _CHANGED * noise + 1, is_trusted)
+        still_things = int((is_trusted & ~is_grain & ~has_changed).sum())
+        if _is_all_over(has_changed, still_things) and _is_faint_noise(luma, grid, is_grain, level):
+            confidence[is_still] = 0
+    return confidence
+
+
+def _is_all_over(blocks: np.ndarray, fewest: int) -> bool:
+    places = np.argwhere(blocks)
+    return len(places) > fewest and bool((2 * np.ptp(places, axis=0) > blocks.shape).all())
+
+
+def _is_faint_noise(luma: np.ndarray, grid: Grid, blocks: np.ndarray, level: float) -> bool:
+    """Whether, in a sample of the blocks, neighbours differ about as much as pixels farther apart."""
+    corners = grid.corners()[blocks]
+    pixels = np.array(
+        [luma[y : y + grid.block, x : x + grid.block] for x, y in corners[:: len(corners) // 16 + 1]], float
+    )
+    near, far = (np.median(np.var(pixels[..., n:] - pixels[..., :-n], axis=(1, 2))) for n in (1, 3))
+    return bool(_WHITE * far < near < 2 * (_FAINT * level) ** 2)

@@ -4,11 +4,8 @@ Each round fits a smooth field through the good vectors, warps the whole referen
 vector towards the peak of the correlation that is left.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from blockmatch.kernels.block.walk import CROSS
 from blockmatch.kernels.block.window import COST
 from blockmatch.kernels.core.floats import LANES
 from blockmatch.kernels.flow.deform import MARGIN, correct_blocks, smooth, warp
@@ -20,7 +17,6 @@ from blockmatch.util.buffers import aligned_empty
 _MOST_ROUNDS, _SETTLED = 5, 0.03  # the mean change, in pixels, at which rounds end
 _RELAXATION = 0.85  # differences over two pixels understate slopes, so Newton's step is too long
 _LEAST_CORRELATION, _SHARE_OF_USUAL = 0.3, 0.5  # a good block's is above both
-_HOT, _ALONE = 2, 4  # times the usual range, and times the brightest neighbour
 _NOISE, _ROUNDING = 0.15, 0.25  # pixels, in measured and in whole-pixel vectors
 _USUAL_SLOPE, _STEEPEST = 0.05, 0.4  # of a field, in pixels per pixel
 
@@ -77,28 +73,6 @@ class _Frames:
             steps, correlations,
         )  # fmt: skip
         return steps, correlations.clip(-1, 1)
-
-
-def without_hot_pixels(frames: Sequence[PreparedFrame]) -> list[PreparedFrame]:
-    """Level the lone pixels that outshine the rest in every frame. They would hold their blocks still."""
-    darkest, span = frames[0].tones().usual_range
-    luma, limit = frames[0].luma, int(darkest + _HOT * span)
-    if luma.max() <= limit:
-        return list(frames)
-    ys, xs = np.divmod(np.flatnonzero(luma > limit), luma.shape[1])
-    places = np.stack([xs, ys], axis=-1)
-    beside = places + CROSS[:, None]
-    beside = np.where((beside < 0) | (beside >= luma.shape[::-1]), places - CROSS[:, None], beside)
-    around = [frame.luma[beside[..., 1], beside[..., 0]] for frame in frames]
-    is_hot = np.ones(len(xs), bool)
-    for frame, near in zip(frames, around, strict=True):
-        is_hot &= frame.luma[ys, xs] > np.maximum(darkest + _ALONE * (near.max(axis=0) - darkest), limit)
-    if not is_hot.any():
-        return list(frames)
-    lumas = [frame.luma.copy() for frame in frames]
-    for each, near in zip(lumas, around, strict=True):
-        each[ys[is_hot], xs[is_hot]] = near[:, is_hot].mean(axis=0)
-    return [frame.with_luma(each) for frame, each in zip(frames, lumas, strict=True)]
 
 
 def deform(job: Job, matches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

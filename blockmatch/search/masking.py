@@ -1,4 +1,4 @@
-"""Leaving the blocks under a mask out of a search."""
+"""Leaving out of a search what is no part of the picture: the blocks under a mask, and hot pixels."""
 
 from collections.abc import Sequence
 
@@ -9,6 +9,7 @@ from blockmatch.search.prepared import PreparedFrame
 from blockmatch.util.masks import both
 
 _MOST_HIDDEN = 1 / 8  # of a block's pixels, so that a dead pixel or column does not cost its block
+_MOST_HOT, _HOT = 0.025, 1.5  # of the pixels; and times the range of the others
 
 
 def masked_blocks(grid: Grid, frames: Sequence[PreparedFrame]) -> np.ndarray | None:
@@ -39,3 +40,19 @@ def stilled(
     for row in range(grid.block):
         is_used[ys + row] |= strips
     return current.with_luma(np.where(is_used, current.luma, reference.luma))
+
+
+def without_hot_pixels(frames: Sequence[PreparedFrame]) -> list[PreparedFrame] | None:
+    """Level the sharp spots that outshine the rest in every frame, if any. They would hold blocks still."""
+    tones = frames[0].tones()
+    darkest, usual = tones.usual_range[0], tones.sorted[-1 - int(_MOST_HOT * len(tones.sorted))]
+    limit = int(darkest + _HOT * max(usual - darkest, 1))
+    if limit >> frames[0].bit_depth or any(frame.luma.max() <= limit for frame in frames):
+        return None
+    from blockmatch.kernels.picture.hot_pixels import level_clusters
+
+    lumas = np.stack([frame.luma for frame in frames])
+    is_bright = lumas.min(axis=0) > limit
+    if not level_clusters(lumas, is_bright, np.flatnonzero(is_bright), darkest):
+        return None
+    return [frame.with_luma(luma) for frame, luma in zip(frames, lumas, strict=True)]

@@ -19,7 +19,7 @@ from blockmatch.search.exposure import has_exposure_changed
 from blockmatch.search.field import Mix, MotionField
 from blockmatch.search.grid import Grid
 from blockmatch.search.job import Context, Job, Work
-from blockmatch.search.masking import masked_blocks, stilled
+from blockmatch.search.masking import masked_blocks, stilled, without_hot_pixels
 from blockmatch.search.prepared import PreparedFrame
 from blockmatch.search.radius import in_shared_window
 from blockmatch.search.refine import refine_matches
@@ -52,16 +52,22 @@ def find_field(
     """
     if settings.is_priced and any(frame.mask is not None for frame in (current, *references)):
         raise SettingsError("rate and min_block cannot be combined with a mask, or with NaN samples")
+    frames, searched = [current, *references], settings
+    if settings.any_exposure or settings.deform:
+        frames = without_hot_pixels(frames) or frames
     is_watched = settings.any_exposure and not COSTS[settings.cost].is_normalised
-    if is_watched and any(has_exposure_changed(current, each, context) for each in references):
-        field = find_field(
-            current, references, replace(settings, cost="zncc", any_exposure=False), context, previous
-        )
-        return _scored_anew(field, current, references[:previous], settings, context)
-    if settings.deform:
-        from blockmatch.search.deform import without_hot_pixels
+    if is_watched and any(has_exposure_changed(frames[0], each, context) for each in frames[1:]):
+        searched = replace(settings, cost="zncc", any_exposure=False)
+    field = _field_of(frames[0], frames[1:], searched, context, previous)
+    if settings.deform or (searched is settings and frames[0] is current):
+        return field
+    return _scored_anew(field, current, references[:previous], settings, context)
 
-        current, *references = without_hot_pixels([current, *references])
+
+def _field_of(
+    current: PreparedFrame, references: Sequence[PreparedFrame], settings: Settings, context: Context,
+    previous: int | None,
+) -> MotionField:  # fmt: skip
     found = search_each(current, references[:previous], settings, context)
     field = best_field(found, settings)
     if previous is not None:
@@ -142,7 +148,7 @@ def _scored_anew(
     field: MotionField, current: PreparedFrame, references: Sequence[PreparedFrame], settings: Settings,
     context: Context,
 ) -> MotionField:  # fmt: skip
-    """The field with the costs of other `settings`."""
+    """The field with the costs of these frames and `settings`, which were not those searched."""
     steps, whole = (
         np.rint(field.vectors * settings.subpel).astype(np.int64),
         np.zeros(field.grid.shape, np.int64),

@@ -8,7 +8,7 @@ from blockmatch.kernels.block.confidence import NEAR, rival_costs
 from blockmatch.kernels.core.variant import variant_for
 from blockmatch.search.prepared import PreparedFrame
 from tests.clips import texture
-from tests.scenes import as_bytes, noisy, shifted
+from tests.scenes import as_bytes, cells, noisy, shifted
 
 TEXTURE = texture(128, 160)
 Y, X = np.indices(TEXTURE.shape)
@@ -84,3 +84,22 @@ def test_rival_costs_match_plain_sums(height, width, seed):
         rough = np.array([abs(own - other)[2::4].sum() for other in others[len(NEAR) :]])
         likeliest = [costs[len(NEAR) + axis + 2 * rough[axis::2].argmin()] for axis in (0, 1)]
         assert rivals[at] == min(costs[: len(NEAR)] + likeliest)
+
+
+@pytest.mark.parametrize("preset", ["motion", "measure", None])
+def test_a_sensors_pattern_is_not_trusted_to_hold_a_drifting_picture_still(preset):
+    pattern = np.random.default_rng(1).normal(0, 4, (256, 256))
+    frames = noisy([60 + 80 * cells(shift, 400) + pattern for shift in (0j, 5 - 3j)], 1)
+    field = bm.estimate(frames[1], frames[0], preset=preset)
+    camera = bm.camera_motion(field)
+    assert (camera.dx, camera.dy) == pytest.approx((5, -3), abs=0.6)
+    assert not (field.confidence[(field.vectors == 0).all(axis=-1)]).any()
+
+
+def test_still_grain_is_trusted_around_a_subject():
+    grain = np.random.default_rng(1).normal(60, 4, (256, 256))
+    frames = noisy([grain, grain], 1)
+    frames[0, 90:150, 90:150] = frames[1, 90:150, 95:155] = texture(60, 60)
+    field = bm.estimate(frames[1], frames[0], preset="motion")
+    assert field.confidence[:4].min() > 0.5
+    assert bm.camera_motion(field).dx == 0

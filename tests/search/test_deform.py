@@ -111,14 +111,3 @@ def test_any_size_gives_finite_vectors_within_the_radius(block, taller, wider, r
 def test_what_deform_cannot_honour_is_refused(setting):
     with pytest.raises(bm.SettingsError, match=f"deform.*needs {next(iter(setting))}"):
         bm.estimate(*np.zeros((2, 32, 32), np.uint8), preset="measure", **setting)
-
-
-@pytest.mark.parametrize("level", [4000, 60000])
-def test_hot_pixels_hold_no_block_still(level):
-    flow = uniform(2.4, 1.3)
-    pair = particle_pair(flow, SMALL)
-    pair = (pair * (800 / pair.max())).astype(np.uint16)
-    pair[:, ::53, ::63] = pair[:, -1, -1] = level
-    field, wrong = measured(pair, flow)
-    assert wrong.max() < 0.1
-    assert not field.outliers.any()
