@@ -20,8 +20,8 @@ from blockmatch.search.field import MotionField
 from blockmatch.util.opencv import serial_opencv
 
 _LONGEST_SIDE = 32766  # that OpenCV remaps
-_SLOWEST = 0.75  # pixels per frame, against the camera
-_SLOWEST_SHARE = 1 / 1000  # of the shorter side, for frames large enough to show a lens's distortion
+_SLOWEST, _SLOW = 0.15, 0.75  # pixels per frame, against a camera at rest and against a quick one
+_SLOW_SHARE = 1 / 1000  # of the shorter side, for frames large enough to show a lens's distortion
 _SURELY_GROUND = 0.4  # of the pixels
 _LONE = 0.2  # of the frame
 _WINDOW = 5, 5
@@ -81,10 +81,10 @@ def find_foreground(
     noise = max(_ABOVE_NOISE * np.median(sample(unexplained)), _FAINTEST * float(np.ptp(here)))
     stray = np.sqrt(cv2.transform(np.square(by_flow - by_camera), np.ones((1, 2))))
     # A camera that travels moves near and far things unequally, by some share of its own speed.
-    parallax = min(
-        _ABOVE_NOISE * np.quantile(sample(stray), _SURELY_GROUND), np.hypot(camera.dx, camera.dy) / 2
-    )
-    strays = stray > max(_SLOWEST, _SLOWEST_SHARE * min(height, width), parallax)
+    speed = np.median(np.hypot(*sample(by_camera - pixels).T))
+    parallax = min(_ABOVE_NOISE * np.quantile(sample(stray), _SURELY_GROUND), max(speed / 2, _SLOW))
+    distortion = min(_SLOWEST + speed / 4, max(_SLOW, _SLOW_SHARE * min(height, width)))
+    strays = stray > max(distortion, parallax)
     was_in_view = cv2.inRange(by_camera, (-0.5, -0.5), (width - 0.5, height - 0.5)) > 0
     if mask is not None:
         was_in_view &= mask & (cv2.remap(mask.view(np.uint8), by_camera, None, cv2.INTER_NEAREST) > 0)

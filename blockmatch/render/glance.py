@@ -3,6 +3,7 @@
 import math
 from functools import lru_cache
 
+import cv2
 import numpy as np
 
 from blockmatch.io.frame import Frame
@@ -10,7 +11,8 @@ from blockmatch.kernels.block.window import COST
 from blockmatch.kernels.flow.glance import (
     SIDE,
     bar_edge,
-    blocks_at_rest,
+    block_errors,
+    breadth,
     common_move,
     polish_blocks,
     softened,
@@ -21,7 +23,6 @@ from blockmatch.kernels.picture.area import area_means
 from blockmatch.motion.aligning.alignment import Move
 from blockmatch.motion.aligning.detail import Detail
 from blockmatch.motion.cuts import is_cut
-from blockmatch.pictures.stills import resized
 from blockmatch.search.job import Context
 from blockmatch.search.prepared import PreparedFrame, read_only
 from blockmatch.search.stages import search_each
@@ -37,7 +38,9 @@ _LEAST_FLOOR = 0.5  # squared levels, for rounding
 _FEWEST_AGREEING, _LEAST_SHARE = 8, 0.3  # of the blocks with a clear match
 _FEWEST_WITNESSES = 4
 _SLOW, _HANDICAP = 0.3, 0.3  # pixels; and the power of its speed by which a move's votes are divided
-_UNRIVALLED = 0.25  # of all blocks, agreeing: a caption must not outvote so many
+_UNRIVALLED, _WIDER = 0.25, 1.15  # of all blocks, agreeing, which only a group that spans more can outvote
+_NO_BETTER = 0.65  # of the error at rest; interpolating noise alone takes it nearly so far
+_CAPTION = 2 * SIDE  # pixels high: so thin a strip that stays put says nothing of the ground
 _SURELY_ONE_SHOT = 0.3
 _COMPACT = 0.6  # of each side
 
@@ -61,7 +64,7 @@ def _at_size(plane: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     return (
         area_means(plane, (0, 0, width, height), shape)
         if cols <= width and rows <= height
-        else resized(plane, cols, rows)
+        else cv2.resize(plane, (cols, rows), interpolation=cv2.INTER_LINEAR_EXACT)  # alike on every CPU
     )
 
 
@@ -87,39 +90,49 @@ class Glance:
                 each[counts] for each in (self._vectors, self._places, self._points)
             )
         self._errors, self._voters = polish_blocks(*self._frames, self._places, self._vectors, self._floor)
-        self.move, self.support, self._is_compact = None, 0.0, False
+        self.move, self.support, self._span = None, 0.0, complex(first.width, first.height)
         fewest = max(_FEWEST_AGREEING, _LEAST_SHARE * np.count_nonzero(self._voters))
         shift, turn, agreeing, span = common_move(self._points, self._vectors, self._voters, is_fine)
         if agreeing >= fewest:
-            self.move, self.support = Move(shift, turn), agreeing / len(self._points)
-            self._is_compact = span.real < _COMPACT * first.width and span.imag < _COMPACT * first.height
+            self.move, self.support, self._span = Move(shift, turn), agreeing / len(self._points), span
 
     @cached_property
-    def _inner(self) -> np.ndarray | slice:
-        """Which blocks are clear of any bars, whose edges stay put whatever the camera does."""
+    def _bars(self) -> list[int]:
         luma, tolerance = self._lumas[1], 3 * math.sqrt(self._floor)
-        bars = [bar_edge(each, tolerance) for each in (luma, luma[::-1], luma.T, luma.T[::-1])]
-        if not any(bars):
+        return [bar_edge(each, tolerance) for each in (luma, luma[::-1], luma.T, luma.T[::-1])]
+
+    def _inner(self, *moves: Move) -> np.ndarray | slice:
+        """Which blocks stay clear of any bars, whose edges stay put whatever the camera does."""
+        if not any(self._bars):
             return slice(None)
-        (top, bottom, left, right), (height, width) = bars, luma.shape
-        x, y = self._places.real, self._places.imag
-        return (top <= y) & (y + SIDE + bottom <= height) & (left <= x) & (x + SIDE + right <= width)
+        (top, bottom, left, right), (height, width) = self._bars, self._lumas[1].shape
+        places = self._places + np.array([each.at(self._points) for each in (Move(), *moves)])
+        x, y = places.real, places.imag
+        return ((top <= y) & (y + SIDE + bottom <= height) & (left <= x) & (x + SIDE + right <= width)).all(
+            axis=0
+        )
 
     def background(self) -> Move | None:
-        """Of the largest group's move, the next one's and none. What is far away moves least."""
+        """Of the largest group's move, the next one's and none. Ground is wide, and far, so it moves least."""
 
         def handicap(each: Move) -> float:
             return (abs(each.shift) + abs(each.turn * self._points[0]) / 2 + _SLOW) ** _HANDICAP
 
-        if (move := self.move) is None or self.support > _UNRIVALLED:
+        if (move := self.move) is None:
             return move
-        shift, turn, agreeing, _ = common_move(
+        shift, turn, agreeing, span = common_move(
             self._points, self._vectors, self._voters.copy(), self._is_fine
         )
-        places, points, errors = (each[self._inner] for each in (self._places, self._points, self._errors))
-        for rival in [Move(shift, turn), Move()] if agreeing >= _FEWEST_AGREEING else [Move()]:
-            ayes, noes = votes(*self._frames, places, errors, move.at(points), rival.at(points), self._floor)
-            move = rival if noes * handicap(move) > ayes * handicap(rival) else move
+        rivals = [Move(shift, turn), Move()] if agreeing >= _FEWEST_AGREEING else [Move()]
+        is_wider = span.real * span.imag > _WIDER * self._span.real * self._span.imag
+        if self.support > _UNRIVALLED and not (rivals[1:] and is_wider):
+            return move
+        inner = self._inner(move, rivals[0])
+        places, points, errors = self._places[inner], self._points[inner], self._errors[inner]
+        for rival in rivals:
+            leads = votes(*self._frames, places, errors, move.at(points), rival.at(points), self._floor)
+            if breadth(points, -leads) * handicap(move) > breadth(points, leads) * handicap(rival):
+                move = rival
         return move
 
     def looks_like_cut(self) -> bool:
@@ -130,16 +143,23 @@ class Glance:
         return is_cut(*self._lumas, mask=self.mask)
 
     def is_mostly_unchanged(self) -> bool:
-        unchanged, _ = blocks_at_rest(*self._frames, self._places, 0 * self._points, self._floor)
-        return unchanged >= len(self._places) / 2
+        still = block_errors(*self._frames, self._places, 0 * self._points)
+        return bool(np.count_nonzero(still < 2 * self._floor) >= len(still) / 2)
 
     def is_lone_subject(self, move: Move) -> bool:
         """Whether the move is only that of something which crosses plain ground, and outvotes it."""
         if self.support >= 0.5:
             return False
-        places, common = self._places[self._inner], move.at(self._points[self._inner])
-        unchanged, witnesses = blocks_at_rest(*self._frames, places, common, self._floor)
-        return unchanged > len(common) / 2 and (self._is_compact or witnesses >= _FEWEST_WITNESSES)
+        places, points = self._places[inner := self._inner(move)], self._points[inner]
+        still, moved = (block_errors(*self._frames, places, each) for each in (0 * points, move.at(points)))
+        is_unchanged = (still < 2 * self._floor) & (moved >= _NO_BETTER * still)
+        if np.count_nonzero(is_unchanged) <= len(places) / 2:
+            return False
+        height, width = self._lumas[0].shape
+        if self._span.real < _COMPACT * width and self._span.imag < _COMPACT * height:
+            return True
+        witnesses = points[is_unchanged & np.isfinite(moved) & (moved > 4 * still + self._floor)]
+        return len(witnesses) >= _FEWEST_WITNESSES and np.ptp(witnesses.imag) > _CAPTION
 
     def stray(self, move: Move) -> tuple[float, float]:
         """The mean length of the motion that `move` does not explain, and the share of blocks with any."""

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import blockmatch as bm
-from tests.scenes import SAMPLE, SAMPLE_TRUTH, noisy, scene, two_shots
+from tests.scenes import SAMPLE, SAMPLE_TRUTH, noisy, scene, shifted, two_shots
 
 
 def foreground_of(frames, **settings):
@@ -25,6 +25,12 @@ def test_a_square_is_found_where_it_is_in_this_frame(pan, direction):
     assert overlap(found.mask, *truth) > 0.75
     assert len(found.boxes) == 1
     assert found.boxes[0] == pytest.approx(truth, abs=10)
+
+
+def test_a_slow_object_is_found_against_a_still_camera():
+    frames = scene()
+    frames[1, 48:108, 80:140] = shifted(frames[0], 0.4, 0)[48:108, 80:140]
+    assert overlap(foreground_of(noisy(frames, 0.5)).mask, 80, 48, 60, 60) > 0.8
 
 
 def test_plain_ground_is_not_swept_along():

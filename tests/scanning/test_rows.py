@@ -93,6 +93,25 @@ def test_a_letterbox_does_not_hold_the_camera_still(sky):
     assert row_of(clip)["tilt"] == approx(0.2, rel=0.05)
 
 
+@pytest.mark.parametrize("bars", [0, 23])
+def test_a_caption_does_not_hold_a_plain_picture_still(bars):
+    clip = filmed(pan=0.2, count=15)
+    clip[:] = 128 + (clip - 128.0) * np.clip((np.arange(180)[:, None] - 95) / 20, 0.04, 0.6)
+    clip[:, :bars] = clip[:, 180 - bars :] = 16
+    for frame in clip:
+        cv2.putText(frame, "a caption here", (80, 60), 0, 0.6, 255, 2)
+    assert row_of(clip)["pan"] == approx(0.2, rel=0.05)
+
+
+@pytest.mark.parametrize("pan", [0, 0.05])
+def test_a_subject_that_fills_most_of_the_picture_is_not_the_camera(pan):
+    clip = filmed(pan=pan, count=15)
+    clip[:, 30:, 45:275] = filmed(tilt=0.15, count=15, seed=1)[:, 30:, 45:275]
+    row = row_of(clip)
+    assert (row["pan"], row["tilt"]) == approx((pan, 0), abs=0.005)
+    assert row["subject_share"] == approx(0.6, abs=0.1)
+
+
 def test_short_shots_read_alike_at_half_the_rate():
     shots = [filmed(pan=0.1, shake=1, seed=seed, count=5) for seed in range(4)]
     clip = np.concatenate([*shots, filmed(pan=1.5, seed=9, count=2)])

@@ -166,25 +166,37 @@ def common_move(
     return shift, turn, agreeing, complex(right - left, bottom - top) if agreeing else 0j
 
 
-@lean_kernel
+@kernel
 def votes(
     first: np.ndarray, second: np.ndarray, width: int, places: np.ndarray, errors: np.ndarray,
     one: np.ndarray, other: np.ndarray, floor: float,
-) -> tuple[float, float]:  # fmt: skip
-    """How many blocks prefer each of two sets of vectors. Edges have a say too, across themselves.
+) -> np.ndarray:  # fmt: skip
+    """How far each block prefers `one` vector, up to 1, or the `other`, down to -1. Edges have a say too.
 
     A whole vote takes a match as good as `errors` says there is, against one that is plainly worse.
     """
-    for_one = for_other = 0.0
+    leads = np.zeros(len(places))
     for at in range(len(places)):
         xx, _, yy, _, _, error = _moments(first, second, width, places[at], one[at])
         rival = _error(first, second, width, places[at], other[at])
         if error + rival < np.inf:
             least = min(errors[at], error, rival)
             allowed = floor + _FORGIVEN**2 * (xx + yy) / 2
-            lead = (least + allowed) * (1 / (error + allowed) - 1 / (rival + allowed))
-            for_one, for_other = for_one + max(lead, 0), for_other + max(-lead, 0)
-    return for_one, for_other
+            leads[at] = (least + allowed) * (1 / (error + allowed) - 1 / (rival + allowed))
+    return leads
+
+
+@lean_kernel
+def breadth(points: np.ndarray, weights: np.ndarray) -> float:
+    """The sum of the positive weights, times the determinant of the covariance of their blocks' pixels."""
+    total, middle, spread, slant = 1e-9, 0j, 0.0, 0j
+    for at in range(len(points)):
+        weight, point = max(weights[at], 0), points[at]
+        total, middle = total + weight, middle + weight * point
+        spread, slant = spread + weight * _squared(point), slant + weight * point * point
+    middle /= total
+    spread, slant = spread / total - _squared(middle) + _AREA / 6, slant / total - middle * middle
+    return total * (spread * spread - _squared(slant)) / 4
 
 
 @kernel
@@ -215,18 +227,14 @@ def stray_motion(
 
 
 @kernel
-def blocks_at_rest(
-    first: np.ndarray, second: np.ndarray, width: int, places: np.ndarray, common: np.ndarray, floor: float
-) -> tuple[int, int]:
-    """How many blocks have not changed, and how many of those `common` would plainly have changed."""
-    unchanged = witnesses = 0
+def block_errors(
+    first: np.ndarray, second: np.ndarray, width: int, places: np.ndarray, vectors: np.ndarray
+) -> np.ndarray:
+    """Mean squared errors, which are infinite where a match leaves the frame."""
+    errors = np.empty(len(places))
     for at in range(len(places)):
-        error = _error(first, second, width, places[at], 0j)
-        if error < 2 * floor:
-            unchanged += 1
-            moved = _error(first, second, width, places[at], common[at])
-            witnesses += np.isfinite(moved) and moved > 4 * error + floor
-    return unchanged, witnesses
+        errors[at] = _error(first, second, width, places[at], vectors[at])
+    return errors
 
 
 @kernel

@@ -74,18 +74,6 @@ def test_polish_blocks(seed, dtype):
 
 
 @given(seeds)
-def test_blocks_at_rest(seed):
-    first, second, frames, common = scene(seed, np.uint8)
-    still, moved = (
-        np.array([settle(first, second, *each)[1] for each in zip(PLACES, vectors, strict=True)])
-        for vectors in (0 * common, common)
-    )
-    unchanged = still < 2 * FLOOR
-    witnesses = unchanged & np.isfinite(moved) & (moved > 4 * still + FLOOR)
-    assert glance.blocks_at_rest(*frames, common, FLOOR) == (unchanged.sum(), witnesses.sum())
-
-
-@given(seeds)
 def test_stray_motion_is_that_of_the_moving_half(seed):
     _, _, frames, _ = scene(seed, np.uint8)
     vectors = (PLACES.real < 24) + 0j
@@ -123,9 +111,16 @@ def test_votes(seed, dtype):
     slopes = np.mean([[each[block].var() for block in blocks] for each in np.gradient(first * 1.0)], axis=0)
     allowed = FLOOR + 0.6**2 * slopes
     likes = (np.minimum(best, errors.min(axis=0)) + allowed) / (errors + allowed)
-    leads = (likes[0] - likes[1])[np.isfinite(errors).all(axis=0)]
-    expected = leads.clip(0).sum(), (-leads).clip(0).sum()
-    assert_allclose(glance.votes(*frames, best, one, other, FLOOR), expected, atol=0.01)
+    leads = np.where(np.isfinite(errors).all(axis=0), likes[0] - likes[1], 0)
+    assert_allclose(glance.votes(*frames, best, one, other, FLOOR), leads, atol=0.002)
+    assert_allclose(glance.block_errors(*frames, one), errors[0], rtol=0.01, atol=1e-5 * first.var())
+
+
+@given(seeds)
+def test_breadth(seed):
+    weights = np.random.default_rng(seed).normal(0.5, 1, len(PLACES))
+    spread = np.cov(PLACES.real, PLACES.imag, aweights=weights.clip(0), bias=True) + np.eye(2) * SIDE**2 / 12
+    assert_allclose(glance.breadth(PLACES, weights), weights.clip(0).sum() * np.linalg.det(spread))
 
 
 @given(seeds, types, st.integers(0, 12), st.integers(1, WIDTH))
