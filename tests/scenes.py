@@ -35,6 +35,19 @@ def scene(count=2, pan=(0, 0), side=0, step=(0, 0), corner=(80, 48), ground=None
     return frames
 
 
+def ball(x, y, size):
+    ys, xs = np.indices((192, 256))
+    return np.hypot(xs - x, ys - y) < size / 2
+
+
+def flight(size, step, pan=(0, 0), count=3):
+    """A bright ball that sets out from (90, 80), over dark ground."""
+    frames = scene(count, pan) // 4 + 30
+    for number, frame in enumerate(frames):
+        frame[ball(90 + number * step[0], 80 + number * step[1], size)] = 230
+    return frames
+
+
 def two_shots(height=72, width=100):
     """Five frames of one moving texture, then five of another."""
     return np.stack([np.roll(texture(height, width, index // 5), index * 2, 1) for index in range(10)])

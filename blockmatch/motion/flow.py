@@ -4,6 +4,7 @@ At each level small patches settle on sub-pixel vectors and vote for each pixel'
 refined. The block matches carry what a pyramid loses: small things that move far.
 """
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -62,6 +63,7 @@ _EFFORTS = (  # finest level first
 )
 _SMALL_LEVEL = 128 * 128  # pixels; so few get the most effort
 _SHORTEST_SIDE = 12
+_FAINT, _VANISHING = 5, 0.25  # a contrast; and what halving leaves of a period of 3.5 pixels, or less
 _SEEDED_LEVELS = 3  # above these, a patch covers many blocks
 _NO_TRUST = np.empty(0, np.float32)
 FLOW_BYTES_PER_PIXEL = 32
@@ -141,7 +143,26 @@ def pyramid(first: np.ndarray, second: np.ndarray, bytes_per_pixel: int) -> list
         fill_picture(views.shape, read_only_flat(luma), darkest, 255 / span, plane)
     while min(levels[-1].shape[:2]) >= 2 * _SHORTEST_SIDE:
         levels.append(halved(levels[-1]))
+    return _unaliased(levels)
+
+
+def _unaliased(levels: list[Views]) -> list[Views]:
+    """Without the levels that hold only the aliases of a repeating pattern, which move another way."""
+    if _contrast(levels[-1]) < _FAINT:
+        for level, (finer, coarser) in enumerate(itertools.pairwise(map(_contrast, levels[1:])), 1):
+            if coarser < _VANISHING * finer:
+                return levels[:level]
     return levels
+
+
+def _contrast(views: Views) -> float:
+    return float(inner_plane(views.shape, views.first).std())
+
+
+def inner_plane(shape: Shape, plane: np.ndarray) -> np.ndarray:
+    """A view of its last axis as rows and columns, without the margin."""
+    rows = plane.reshape(*plane.shape[:-1], -1, shape.pitch)
+    return rows[..., MARGIN : MARGIN + shape.height, MARGIN : MARGIN + shape.width]
 
 
 def halved(views: Views) -> Views:

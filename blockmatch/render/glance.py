@@ -113,7 +113,7 @@ class Glance:
         )
 
     def background(self) -> Move | None:
-        """Of the largest group's move, the next one's and none. Ground is wide, and far, so it moves least."""
+        """Of the largest group's move, the next one's and none. Ground is wide, and moves least."""
 
         def handicap(each: Move) -> float:
             return (abs(each.shift) + abs(each.turn * self._points[0]) / 2 + _SLOW) ** _HANDICAP

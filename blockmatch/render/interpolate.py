@@ -14,7 +14,8 @@ from blockmatch.errors import SettingsError
 from blockmatch.io.clip import Reading, Source
 from blockmatch.io.frame import Frame
 from blockmatch.motion.cuts import is_cut
-from blockmatch.motion.tweening import KeyFrame, Tweens, match_blocks
+from blockmatch.motion.tweening.following import KeyFrame, match_blocks
+from blockmatch.motion.tweening.layers import Tweening, tweening
 from blockmatch.motion.warping import subsampling
 from blockmatch.render.channels import channels_of, with_channels
 from blockmatch.render.stage import Job, Stage, neighbourhoods
@@ -41,7 +42,7 @@ class _Gap(NamedTuple):
     earlier: Frame
     later: Frame
     moments: list[_Moment]
-    tweens: Tweens | None = None
+    tweens: Tweening | None = None
     is_cut: bool = False
 
 
@@ -145,14 +146,14 @@ def _with_motion(task: tuple[_Gap, KeyFrame, KeyFrame]) -> _Gap:
     is_doubtful = mask is not None or not is_one_scene  # the test for a cut is slow
     if is_doubtful and is_cut(gap.later.luma, gap.earlier.luma, mask=mask):
         return gap._replace(is_cut=True)
-    return gap._replace(tweens=Tweens(first, second, seeds))
+    return gap._replace(tweens=tweening(first, second, seeds))
 
 
 def _frame_at(task: tuple[_Gap, _Moment]) -> Frame:
     gap, (phase, time, duration) = task
     frame = gap.later if phase > 0.5 else gap.earlier
     if phase and gap.tweens:
-        planes = gap.tweens.at(phase)
+        planes = gap.tweens(phase)
         if frame.mask is not None:
             for plane, own in zip(planes, channels_of(frame), strict=True):
                 down, across = subsampling(plane.shape, frame.luma.shape)

@@ -148,3 +148,14 @@ def test_middlebury_error(corpus, quality, most):
             errors(bm.flow(*frames, quality=quality), truth)[np.abs(truth).max(axis=-1) < 1e9].mean()
         )
     assert np.mean(means) < most
+
+
+@pytest.mark.parametrize(("period", "move"), [(16, (-6.1, -0.5)), (23, (2.9, -7.3)), (11, (-2.9, -2.3))])
+@every_quality
+def test_a_grid_that_fills_the_frame_is_not_followed_a_period_out(period, move, quality):
+    ys, xs = np.indices((240, 320))
+    frames = [
+        128 + 40 * (np.cos(2 * np.pi * (xs - u) / period) + np.cos(2 * np.pi * (ys - v) / period))
+        for u, v in ((0, 0), move)
+    ]
+    assert errors(bm.flow(*noisy(frames, 1.5), quality=quality), move)[30:-30, 30:-30].max() < 0.5

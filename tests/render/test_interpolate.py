@@ -47,6 +47,18 @@ def test_a_caption_stays_put_over_a_pan():
     assert abs(list(bm.interpolate(frames[::2]))[1] - frames[1].astype(int))[82:94, 62:198].mean() < 2
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+def test_what_scrolls_under_bars_stays_whole_and_so_do_they(tmp_path, axis):
+    frames = np.stack([texture(260, 202)[top : top + 190] for top in (0, 10, 20)])
+    frames[:, :36], frames[:, 160:] = 250, 5
+    frames[:, 8:20, 20:90] = texture(12, 70, seed=3)
+    frames = frames.swapaxes(1, 1 + axis).copy()
+    pictures = [(luma, luma[::2, ::2], luma[::2, ::2] // 2) for luma in frames]
+    made = list(bm.interpolate(write_clip(tmp_path / "in.mkv", pictures[::2])).frames())[1]
+    for plane, truth in zip(made.planes(), pictures[1], strict=True):
+        assert bm.psnr(plane, truth) > 38
+
+
 def test_text_that_is_highlighted_in_place_stays_sharp():
     page = np.where(texture(96, 200) > 140, 30, 230)
     marked = page.copy()

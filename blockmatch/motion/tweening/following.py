@@ -1,4 +1,4 @@
-"""Pictures between two frames.
+"""Pictures that follow the flow between two frames.
 
 Flow is grown once for the pair, from block matches to a quarter of the frame's size. For each new
 picture it is carried to that moment, where it moves overlapping windows of both frames.
@@ -11,6 +11,7 @@ import numpy as np
 from blockmatch.kernels.core.floats import LANES
 from blockmatch.kernels.flow.between import measure_errors, place_windows
 from blockmatch.kernels.flow.pyramid import quarter_picture
+from blockmatch.kernels.flow.spots import Spot, lone_spots, smooth_ground
 from blockmatch.kernels.flow.windows import FIELDS, SIDE, Layout, blend_windows
 from blockmatch.kernels.picture.thumbnail import least_variance
 from blockmatch.motion.dense_flow import FLOW_SEARCH
@@ -22,6 +23,7 @@ from blockmatch.motion.flow import (
     empty_planes,
     empty_views,
     halved,
+    inner_plane,
     refine,
 )
 from blockmatch.motion.warping import subsampling
@@ -40,7 +42,18 @@ class KeyFrame:
         self.prepared = prepared = PreparedFrame(luma, bit_depth, FLOW_SEARCH.block)
         self.planes = [prepared if plane is luma else prepared.with_luma(plane) for plane in planes]
         (self.darkest, span), (least, most) = prepared.tones().usual_range, prepared.extremes()
-        self.span = max(span, (most - least) / 64)  # the sample may have missed all that is bright
+        self.whole_span = most - least
+        self.span = max(span, self.whole_span / 64)  # the sample may have missed all that is bright
+
+    @property
+    def arrays(self) -> list[np.ndarray]:
+        """The luma and then the planes, which may begin with it again."""
+        return [each.luma for each in (self.prepared, *self.planes)]
+
+    def with_arrays(self, arrays: Sequence[np.ndarray]) -> "KeyFrame":
+        luma, *planes = arrays
+        is_own = self.planes[0] is self.prepared
+        return KeyFrame(planes[0] if is_own else luma, planes, self.prepared.bit_depth)
 
 
 def match_blocks(first: KeyFrame, second: KeyFrame) -> tuple[Seeds, bool]:
@@ -70,6 +83,17 @@ class Tweens:
             refine(views, _EFFORT)
         (self._errors,) = empty_planes(self._quarter.shape, 1)
         measure_errors(self._quarter, self._errors)
+
+    def ground(self) -> tuple[np.ndarray, list[Spot]]:
+        """At a quarter of the size: the (2, h, w) flow without its small things, and where those show."""
+        shape, _, _, *flows = quarter = self._quarter
+        u, v, errors = planes = empty_planes(shape, 3)
+        for flow, ground in zip(flows, (u, v), strict=True):
+            smooth_ground(shape, flow, ground)
+        measure_errors(quarter._replace(u=u, v=v), errors)
+        unit = (self._gain * max(self._first.whole_span, self._second.whole_span, 1) / 255) ** 2
+        inner = inner_plane(shape, planes)
+        return inner[:2], lone_spots(inner[2], unit)
 
     def at(self, phase: float) -> list[np.ndarray]:
         """The planes at a moment from 0, the first frame, to 1."""

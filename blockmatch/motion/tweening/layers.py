@@ -1,0 +1,52 @@
+"""A picture between two frames, in layers: bars that stay put, things that leap, and what flows."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from blockmatch.motion.flow import Seeds
+from blockmatch.motion.tweening.following import KeyFrame, Tweens, match_blocks
+from blockmatch.motion.tweening.leaps import find_leaps, lay_leaps, without_leaps
+from blockmatch.motion.tweening.viewport import find_viewport
+from blockmatch.motion.warping import subsampling
+
+# Gives the planes at a moment from 0, the first frame, to 1. Any thread may call it.
+Tweening = Callable[[float], list[np.ndarray]]
+
+
+def tweening(first: KeyFrame, second: KeyFrame, seeds: Seeds) -> Tweening:
+    lumas = first.prepared.luma, second.prepared.luma
+    if not (viewport := find_viewport(lumas, first.span, seeds.vectors)):
+        return _with_leaps(first, second, seeds)
+
+    def within(plane: np.ndarray) -> np.ndarray:
+        ((top, bottom), (left, right)), (down, across) = viewport, subsampling(plane.shape, lumas[0].shape)
+        return plane[top // down : -(-bottom // down), left // across : -(-right // across)]
+
+    # What passes under a bar then leaves the frame, and comes from the one frame that shows it.
+    parts = [each.with_arrays([within(plane).copy() for plane in each.arrays]) for each in (first, second)]
+    blocks = (slice(*(round(each / seeds.spacing) for each in ends)) for ends in viewport)
+    inner = _with_leaps(parts[0], parts[1], seeds._replace(vectors=seeds.vectors[*blocks].copy()))
+
+    def at(phase: float) -> list[np.ndarray]:
+        planes = [each.luma.copy() for each in (second if phase > 0.5 else first).planes]
+        for plane, part in zip(planes, inner(phase), strict=True):
+            within(plane)[:] = part
+        return planes
+
+    return at
+
+
+def _with_leaps(first: KeyFrame, second: KeyFrame, seeds: Seeds) -> Tweening:
+    tweens, arrays = Tweens(first, second, seeds), [first.arrays, second.arrays]
+    if not (leaps := find_leaps([each[0] for each in arrays], *tweens.ground())):
+        return tweens.at
+    bare = [each.with_arrays(without_leaps(leaps, arrays, n)) for n, each in enumerate((first, second))]
+    tweens = Tweens(bare[0], bare[1], match_blocks(*bare)[0])
+
+    def at(phase: float) -> list[np.ndarray]:
+        planes = tweens.at(phase)
+        lay_leaps(leaps, [each[1:] for each in arrays], phase, planes)
+        return planes
+
+    return at
