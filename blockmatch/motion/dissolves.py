@@ -18,6 +18,10 @@ _LEAST_CHANGE = 0.5  # of the larger variance; unrelated pictures differ by the 
 _LEAST_MIX = 0.05  # some frame is this far from both ends, of their squared distance; at a cut none is
 _POINTS = 9  # of a span are checked
 _MISFIT = 0.25  # of the dip's depth, plus half the share of the way by which a frame is not a blend
+_LOOSE_MISFIT, _FADED = (
+    0.45,
+    1.15,
+)  # for shots in fast motion, whose steepest edge must fade as a blend's would
 
 
 class Dissolves:
@@ -58,6 +62,12 @@ class Dissolves:
         del self._numbers[:done], self._pictures[:done]
 
 
+def _slopes(pictures: np.ndarray) -> np.ndarray:
+    """The sum of each picture's squared slopes across, and then its steepest."""
+    slopes = np.diff(pictures.astype(np.float32)).reshape(len(pictures), -1)
+    return np.array([np.einsum("ij,ij->i", slopes, slopes), abs(slopes).max(axis=1)])
+
+
 def _dissolves(pictures: list[np.ndarray]) -> list[tuple[int, int]]:
     count, (rows, cols) = len(pictures), np.array(pictures[0].shape) // _CELL
     stack = np.stack([each[: rows * _CELL, : cols * _CELL] for each in pictures])
@@ -70,8 +80,8 @@ def _dissolves(pictures: list[np.ndarray]) -> list[tuple[int, int]]:
     is_changed = distances > _LEAST_CHANGE * np.maximum(coarse, coarse[:, None])
     if not is_changed.any():
         return []
-    slopes = (np.diff(stack[at : at + _AT_ONCE, ::2].astype(np.float32)) for at in range(0, count, _AT_ONCE))
-    fine = np.concatenate([np.einsum("ijk,ijk->i", each, each) for each in slopes]) + 1e-9
+    chunks = (stack[at : at + _AT_ONCE, ::2] for at in range(0, count, _AT_ONCE))
+    fine, steepest = np.concatenate(list(map(_slopes, chunks)), axis=1) + 1e-9
     candidates = []
     for span in _SPANS:
         starts = np.flatnonzero(is_changed.diagonal(span))[:, None]
@@ -88,7 +98,9 @@ def _dissolves(pictures: list[np.ndarray]) -> list[tuple[int, int]]:
         off_the_line = ((1 - share) * from_start + share * from_end - share * (1 - share)).max(axis=1)
         misfit += off_the_line / 2  # motion within the shots puts frames off it too
         is_mixed = np.minimum(from_start, from_end).max(axis=1) > _LEAST_MIX
-        for number in np.flatnonzero((misfit < _MISFIT) & is_mixed):
+        blended = np.maximum((1 - share) * steepest[starts], share * steepest[ends])
+        has_faded = (steepest[between] / blended).mean(axis=1) < _FADED
+        for number in np.flatnonzero((misfit < np.where(has_faded, _LOOSE_MISFIT, _MISFIT)) & is_mixed):
             # Any part of a dissolve is one too, so the longest that fits well comes first.
             candidates.append(((misfit[number] + 0.1) / span, int(starts[number, 0]), int(ends[number, 0])))
     found, is_judged = [], np.zeros(count, bool)

@@ -30,6 +30,11 @@ def test_a_dissolve_is_found(length, speed):
     assert found == pytest.approx((12, 11 + length), abs=length / 8)
 
 
+def test_one_between_fast_pans_is_found():
+    ((first, last),) = bm.dissolves(mixed(pan(PHOTO, 50, 5), pan(OTHER, 50, 5), 12, 25))
+    assert (first, last) == pytest.approx((12, 36), abs=5)
+
+
 def test_a_fade_to_black_in_16_bits():
     assert bm.dissolves(mixed(pan(PHOTO, 30), 0, 10, 10) * np.uint16(200)) == [(10, 19)]
 

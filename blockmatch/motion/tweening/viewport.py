@@ -31,11 +31,11 @@ def find_viewport(
 
 def _bar_depth(first: np.ndarray, second: np.ndarray, slight: float) -> int:
     """How many of the top rows are unchanged, up to the last edge right across them."""
-    for rows in (_THINNEST, len(first) // 3):  # most frames have no bar, which a few rows show
-        upper = first[: rows + 1].astype(np.int32)
-        is_unchanged = (abs(upper - second[: rows + 1]) <= slight).sum(axis=1) >= _UNCHANGED * upper.shape[1]
-        if (depth := np.append(is_unchanged, False).argmin()) < _THINNEST:
-            return 0
+    line = first[_THINNEST - 1].astype(np.int32)
+    if np.count_nonzero(abs(line - second[_THINNEST - 1]) <= slight) < (enough := _UNCHANGED * len(line)):
+        return 0  # as on most frames
+    upper = first[: len(first) // 3].astype(np.int32)
+    depth = np.append((abs(upper - second[: len(upper)]) <= slight).sum(axis=1) >= enough, False).argmin()
     steps = abs(np.diff(upper[_THINNEST - 1 : depth + 1], axis=0))
     edges = np.flatnonzero(np.mean(steps > slight, axis=1) > _EDGE)
     return int(edges[-1]) + _THINNEST if len(edges) else 0
