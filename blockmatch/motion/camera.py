@@ -20,6 +20,7 @@ from blockmatch.motion.aligning.consensus import (
     scattered,
 )
 from blockmatch.motion.aligning.detail import Band, Detail, centre_of, matrix_of
+from blockmatch.motion.aligning.marks import past_marks
 from blockmatch.search.confidence import TRUSTED
 from blockmatch.search.field import MotionField, checked_field
 from blockmatch.search.job import Context
@@ -157,6 +158,9 @@ class _Blocks:
             if (moved := spiky.best_fit()) and not moved.matches[0].is_still:
                 self._pair, self._found = spiky, []
                 return moved
+        if unmarked := past_marks(self._pair, fit):
+            (self._pair, fit), self._found = unmarked, []
+            return fit
         fit = background_fit(self._pair, fit, is_drift, rests_if_blank)
         return None if fit is None or cmath.isnan(fit.move.shift) else fit
 

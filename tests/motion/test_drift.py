@@ -3,6 +3,7 @@
 import csv
 import json
 
+import cv2
 import numpy as np
 import pytest
 from blockmatch_cli.main import main
@@ -311,3 +312,26 @@ def test_a_zoomed_brick_wall_is_not_read_as_a_long_shift(degrees, zoom):
     ]
     camera = measure_camera(after, before)
     assert not camera.is_known or abs(complex(camera.dx, camera.dy) - SHIFT) < 0.5
+
+
+@pytest.mark.parametrize("mark", ["scale bar and clock", "reticle", "dust"])
+def test_marks_that_stay_put_do_not_hold_faint_cells_still(mark):
+    frames = noisy([60 + 12 * cells(shift, 200, 4, side=384) for shift in (0j, 3.4 - 2.2j)], 2)
+    for number, frame in enumerate(frames):
+        if mark == "reticle":
+            frame[191:193, 40:344] = frame[184:200, 42:344:10] = 10
+        elif mark == "dust":
+            for place in np.random.default_rng(0).integers(10, 374, (6, 2)).tolist():
+                cv2.circle(frame, place, 2, 20, -1)
+        else:
+            frame[360:365, 280:370] = 255
+            cv2.putText(frame, f"00:12:3{number} GFP", (8, 24), 0, 0.7, 255, 2)
+    camera = next(bm.predict(frames, preset="fast")).camera
+    assert (camera.dx, camera.dy) == pytest.approx((3.4, -2.2), abs=0.3)
+
+
+def test_marks_are_the_ground_where_only_one_thing_moves():
+    frames = noisy(scene(side=40, step=(5, 0), ground=np.full((192, 256), 90)), 1)
+    frames[:, 170:174, 20:60] = frames[:, 10:40, 230:234] = frames[:, 150:180, 200:203] = 255
+    camera = next(bm.predict(frames, preset="fast")).camera
+    assert (camera.dx, camera.dy) == pytest.approx((0, 0), abs=0.1)
