@@ -155,6 +155,13 @@ def test_a_textured_subject_does_not_outweigh_its_ground(ground):
     assert error_of(noisy(frames, 1)) < 0.2
 
 
+@pytest.mark.parametrize("step", [(1, 0), (0, -1), (1, 1)])
+def test_nor_does_one_that_creeps_over_it(step):
+    frames, (x, y) = np.array([128 + 0.15 * (view(data.camera()) - 128)] * 2), step
+    frames[0, 60:200, 60:200] = frames[1, 60 + y : 200 + y, 60 + x : 200 + x] = data.gravel()[:140, :140]
+    assert error_of(noisy(frames, 1), 0) < 0.1
+
+
 @pytest.mark.parametrize("period", [8.3, 11, 17, 26, 37])
 def test_a_perfect_grid_is_unknown_at_any_period(period):
     places = [(XS + 1j * YS - at) * np.exp(0.4j) * 2 * np.pi / period for at in (0, 13.4 + 6j)]

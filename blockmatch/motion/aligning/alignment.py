@@ -173,16 +173,21 @@ class Pair:
         centres = (points + self.current.centre) / band.scale
         return align.compare_tiles(band.padded, other.padded, centres, vectors / band.scale)
 
-    def fit_without(self, move: Move) -> Fit | None:
-        """The best fit to what is left once the strong detail that `move` matches is hidden."""
-        band, matched = self.bands[self.finest][0], np.zeros(self.current.luma.shape, bool)
+    def matched_points(self, move: Move, within: float) -> np.ndarray:
+        """The middles of the strong tiles that `move` matches, to `within` so many of their pixels."""
+        band = self.bands[self.finest][0]
         points = band.tile_centres() * band.scale - self.current.centre
-        tiles = self.compare(self.finest, points, vectors := move.at(points))
+        tiles = self.compare(self.finest, points, move.at(points))
         is_matched = (tiles[:, align.CORRELATION] > 0.7) & (tiles[:, align.ENERGY] > band.energy / 2)
-        reach = align.SIDE * band.scale
-        for place in (
-            np.concatenate([points[is_matched], (points + vectors)[is_matched]]) + self.current.centre
-        ):
+        return points[is_matched & (abs(align.corrections(tiles)) < within)]
+
+    def fit_without(self, points: np.ndarray, move: Move) -> Fit | None:
+        """The best fit to what is left once the tiles at `points`, and where they move to, are hidden."""
+        matched, reach = (
+            np.zeros(self.current.luma.shape, bool),
+            align.SIDE * self.bands[self.finest][0].scale,
+        )
+        for place in np.concatenate([points, points + move.at(points)]) + self.current.centre:
             x, y = round(place.real), round(place.imag)
             matched[max(y - reach, 0) : y + reach, max(x - reach, 0) : x + reach] = True
         first, second = self.current.within(~matched), self.reference.within(~matched)

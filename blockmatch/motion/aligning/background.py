@@ -9,7 +9,7 @@ from blockmatch.motion.aligning.lone import has_detail, lone_shift, unchanged_gr
 _NARROW, _WIDER = 0.21, 1.15  # the radius of a subject, as a share of the diagonal; a whole frame's is 0.29
 _LITTLE_SUPPORT, _WIDE_SUPPORT = 0.1, 0.55
 _GROUND_SHARE, _PICTURE_SHARE = 0.7, 0.9
-_SAME_SHIFT = 0.5  # pixels
+_SAME_SHIFT, _EXACTLY = 0.5, 0.35  # pixels
 _EXACT, _FAIR = 0.04, 0.12  # standard errors, in pixels
 
 
@@ -44,17 +44,23 @@ def background_fit(pair: Pair, fit: Fit | None, is_drift: bool, rests_if_blank: 
 
 def _ground_fit(pair: Pair, fit: Fit, is_drift: bool) -> Fit | None:
     """Of wide ground, which may be faint or all edges, around the narrow thing that `fit` follows."""
-    radius = fit.matches[0].radius
-    is_narrow = radius < _NARROW and fit.support < _WIDE_SUPPORT and not pair.current.was_lit
-    is_settled = fit.is_decisive and fit.matches[0].is_still
-    if is_settled or not (is_narrow and (ground := pair.fit_without(fit.move))):
+    if fit.support >= _WIDE_SUPPORT or pair.current.was_lit or (fit.is_decisive and fit.matches[0].is_still):
+        return None
+    # Ground that moves nearly as the thing does seems to match too, and widens it, but not exactly.
+    is_narrow = (radius := fit.matches[0].radius) < _NARROW
+    points = pair.matched_points(fit.move, math.inf if is_narrow else _EXACTLY)
+    if not (is_narrow or (len(points) and _WIDER * points.std() < _NARROW * abs(2 * pair.current.centre))):
+        return None
+    if not (ground := pair.fit_without(points, fit.move)):
         return None
     match = ground.matches[0]
     is_wide = match.radius > _NARROW and match.support > _LITTLE_SUPPORT
     # The thing itself spills into the coarse bands.
     is_halo = not is_wide and (ground.level > fit.level or ground.error >= _FAIR)
     is_real = match.share > _GROUND_SHARE and not is_halo and not (is_drift and match.is_still)
-    is_wider = match.radius > _WIDER * radius or ground.score > fit.score
+    is_wider = match.radius >= radius and ground.error < _FAIR
+    if is_narrow:
+        is_wider = match.radius > _WIDER * radius or ground.score > fit.score
     return ground if is_real and is_wider and not _agree(ground, fit) else None
 
 

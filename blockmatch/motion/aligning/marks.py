@@ -47,7 +47,7 @@ def _marks(current: Detail, reference: Detail) -> np.ndarray:
         return cv2.dilate(mask.view(np.uint8), np.ones(shape, np.uint8)).view(bool)
 
     first, second = current.luma.astype(np.float32), reference.luma.astype(np.float32)
-    slopes = [cv2.blur(sum(np.square(np.gradient(each))), _WINDOW) for each in (first, second)]
+    slopes = [cv2.blur(np.square(np.gradient(each)).sum(axis=0), _WINDOW) for each in (first, second)]
     least, change = np.minimum(*slopes), cv2.blur(np.square(first - second), _WINDOW)
     is_still = (change < _STILL**2 * least) & (least > _ABOVE_NOISE * current.variance)
     if not is_still.any():
