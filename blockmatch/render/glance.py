@@ -108,9 +108,8 @@ class Glance:
         (top, bottom, left, right), (height, width) = self._bars, self._lumas[1].shape
         places = self._places + np.array([each.at(self._points) for each in (Move(), *moves)])
         x, y = places.real, places.imag
-        return ((top <= y) & (y + SIDE + bottom <= height) & (left <= x) & (x + SIDE + right <= width)).all(
-            axis=0
-        )
+        is_clear = (top <= y) & (y + SIDE + bottom <= height) & (left <= x) & (x + SIDE + right <= width)
+        return is_clear.all(axis=0)
 
     def background(self) -> Move | None:
         """Of the largest group's move, the next one's and none. Ground is wide, and moves least."""

@@ -342,3 +342,10 @@ def test_marks_are_the_ground_where_only_one_thing_moves():
     frames[:, 170:174, 20:60] = frames[:, 10:40, 230:234] = frames[:, 150:180, 200:203] = 255
     camera = next(bm.predict(frames, preset="fast")).camera
     assert (camera.dx, camera.dy) == pytest.approx((0, 0), abs=0.1)
+
+
+def test_a_mask_may_leave_no_ground_around_a_noiseless_thing():
+    frames, mask = np.full((2, 128, 160), 40, np.uint8), np.zeros((128, 160), bool)
+    frames[0, 50:74, 70:90] = frames[1, 50:74, 72:92] = 200
+    mask[48:76, 68:94] = True
+    assert measure_camera(frames[1], frames[0], mask=mask).dx == pytest.approx(2, abs=0.3)

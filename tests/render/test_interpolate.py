@@ -59,6 +59,13 @@ def test_what_scrolls_under_bars_stays_whole_and_so_do_they(tmp_path, axis):
         assert bm.psnr(plane, truth) > 38
 
 
+def test_a_plain_sky_is_no_bar():
+    view = np.full((260, 400), 220, np.uint8)
+    view[70:], view[40:70, 200:204] = texture(190, 400) // 2, 30
+    frames = np.stack([view[top : top + 200] for top in (16, 12, 8)])
+    assert abs(list(bm.interpolate(frames[::2]))[1] - frames[1].astype(int))[:60].mean() < 0.15
+
+
 def test_text_that_is_highlighted_in_place_stays_sharp():
     page = np.where(texture(96, 200) > 140, 30, 230)
     marked = page.copy()

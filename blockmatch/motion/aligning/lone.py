@@ -88,7 +88,8 @@ def unchanged_ground(
         spans.append(np.abs(np.arange(len(peaks)) - (first + last) / 2) < (last - first) / 2 + _BOX_MARGIN)
     if (box := np.outer(*spans)).mean() > _LARGEST_BOX:
         return None
-    return ~box if mask is None else mask & ~box
+    ground = ~box if mask is None else mask & ~box
+    return ground if ground.any() else None
 
 
 def has_detail(luma: np.ndarray, where: np.ndarray) -> bool:

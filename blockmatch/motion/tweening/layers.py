@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from blockmatch.motion.flow import Seeds
+from blockmatch.motion.tweening.bars import find_bars
 from blockmatch.motion.tweening.following import KeyFrame, Tweens, match_blocks
 from blockmatch.motion.tweening.leaps import find_leaps, lay_leaps, without_leaps
-from blockmatch.motion.tweening.viewport import find_viewport
 from blockmatch.motion.warping import subsampling
 
 # Gives the planes at a moment from 0, the first frame, to 1. Any thread may call it.
@@ -16,8 +16,14 @@ Tweening = Callable[[float], list[np.ndarray]]
 
 def tweening(first: KeyFrame, second: KeyFrame, seeds: Seeds) -> Tweening:
     lumas = first.prepared.luma, second.prepared.luma
-    if not (viewport := find_viewport(lumas, first.span, seeds.vectors)):
+    bars = find_bars(lumas, first.span, seeds.vectors)
+    if not any(map(any, bars)):
         return _with_leaps(first, second, seeds)
+    steps = map(max, zip(*(subsampling(each.shape, lumas[0].shape) for each in first.arrays), strict=True))
+    viewport = [
+        (before + -before % step, length - after - (length - after) % step if after else length)
+        for (before, after), length, step in zip(bars, lumas[0].shape, steps, strict=True)
+    ]
 
     def within(plane: np.ndarray) -> np.ndarray:
         ((top, bottom), (left, right)), (down, across) = viewport, subsampling(plane.shape, lumas[0].shape)

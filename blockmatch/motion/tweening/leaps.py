@@ -52,13 +52,14 @@ def find_leaps(lumas: Planes, ground: np.ndarray, spots: list[Spot]) -> list[Lea
     starts, ends = ([each for each in things.values() if each.frame == frame] for frame in (0, 1))
     leaps: list[Leap] = []
     for start, end in sorted(itertools.product(starts, ends), key=lambda pair: _distance(*pair)):
-        if _distance(start, end) <= _FARTHEST and (leap := _leap(lumas, start, end)):
-            is_taken = any(
-                (abs(leap.places - each.places) < each.outline.shape).all(1).any() for each in leaps
-            )
-            if not is_taken:
-                leaps.append(leap)
+        leap = _leap(lumas, start, end)
+        if leap and not any(_share_an_end(leap, each) for each in leaps):
+            leaps.append(leap)
     return leaps
+
+
+def _share_an_end(leap: Leap, other: Leap) -> bool:
+    return bool((abs(leap.places - other.places) < other.outline.shape).all(axis=1).any())
 
 
 def _may_pair(spot: Spot, other: Spot) -> bool:
@@ -113,10 +114,8 @@ def _leap(lumas: Planes, start: _Thing, end: _Thing) -> Leap | None:
     core, shape = cv2.erode(own.outline, np.ones((3, 3), np.uint8)).view(bool), np.array(own.outline.shape)
     origin = other.middle - shape // 2 - _SLACK
     is_like_in_size = cv2.countNonZero(own.outline) <= 2 * cv2.countNonZero(other.outline)
-    places = origin, origin + other.to_ground
-    if not (
-        is_like_in_size and core.any() and all(_is_inside(lumas[0], at, shape + 2 * _SLACK) for at in places)
-    ):
+    is_seen = all(_is_inside(lumas[0], origin + shift, shape + 2 * _SLACK) for shift in (0, other.to_ground))
+    if not (is_like_in_size and is_seen and core.any() and _distance(start, end) <= _FARTHEST):
         return None
     windows = sliding_window_view(_cut(lumas[other.frame], origin, shape + 2 * _SLACK), core.shape)
     gaps = windows[..., core] - _cut(lumas[own.frame], own.place, shape)[core].astype(np.float32)
