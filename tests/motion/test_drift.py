@@ -12,6 +12,7 @@ from skimage import data
 
 import blockmatch as bm
 from blockmatch.motion.aligning.detail import Detail
+from blockmatch.motion.aligning.lighting import lights_under
 from blockmatch.motion.camera import measure_camera
 from tests.scenes import as_bytes, cells, noisy, photons, scene, view
 
@@ -344,8 +345,23 @@ def test_marks_are_the_ground_where_only_one_thing_moves():
     assert (camera.dx, camera.dy) == pytest.approx((0, 0), abs=0.1)
 
 
+def test_a_mask_may_leave_only_a_mark():
+    frames, mask = noisy(np.full((2, 128, 160), 40), 1), np.zeros((128, 160), bool)
+    frames[:, 58:66, 74:82] = 200
+    mask[55:69, 71:85] = True
+    camera = measure_camera(frames[1], frames[0], mask=mask)
+    assert not camera.is_known or (camera.dx, camera.dy) == pytest.approx((0, 0), abs=0.1)
+
+
 def test_a_mask_may_leave_no_ground_around_a_noiseless_thing():
     frames, mask = np.full((2, 128, 160), 40, np.uint8), np.zeros((128, 160), bool)
     frames[0, 50:74, 70:90] = frames[1, 50:74, 72:92] = 200
     mask[48:76, 68:94] = True
     assert measure_camera(frames[1], frames[0], mask=mask).dx == pytest.approx(2, abs=0.3)
+
+
+def test_a_strip_is_too_thin_for_rings_of_light():
+    plane, seen = np.tile(np.linspace(50, 90, 141, dtype=np.float32), (8, 1)), np.ones((8, 141), bool)
+    seen[2:6, 60:70] = False
+    for light in lights_under(plane, seen, seen):
+        assert abs(light - plane).max() < 0.5

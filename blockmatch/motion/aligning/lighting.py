@@ -110,6 +110,8 @@ def _rings(plane: np.ndarray, quarter: np.ndarray, mask: np.ndarray | None) -> l
 
 def _ring_fit(plane: np.ndarray, quarter: np.ndarray, mask: np.ndarray | None) -> tuple[np.ndarray, ...]:
     """The oval, its profile, the rings in view and their weights; or nothing."""
+    if min(quarter.shape) < _DEGREE:
+        return ()
     if mask is not None:
         plane, quarter = np.where(mask, plane, np.nan), np.where(mask[::4, ::4], quarter, np.nan)
     oval, rings, usual = _first_oval(quarter), np.arange(2 * max(plane.shape)), 1e9

@@ -22,8 +22,10 @@ def past_marks(pair: Pair, fit: Fit | None) -> tuple[Pair, Fit] | None:
     marks = _marks(pair.current, pair.reference)
     if not 0 < marks.mean() < _FEW:
         return None
-    clear = Pair(*(Detail(each.luma, both(each.mask, ~marks)) for each in (pair.current, pair.reference)))
-    rest = clear.best_fit()
+    details = [Detail(each.luma, both(each.mask, ~marks)) for each in (pair.current, pair.reference)]
+    if not all(each.bands for each in details):
+        return None
+    rest = (clear := Pair(*details)).best_fit()
     if rest and abs(rest.move.shift) > _STILL and rest.matches[0].radius > _WIDE and rest.share > _MATCHED:
         return clear, rest
     return None
