@@ -53,29 +53,25 @@ def confidence_of(
     margin = np.maximum(rivals - costs, 0) / (rivals + costs + 1)
     roundness = rivals / (steepest + 1)
     confidence = (margin * np.interp(roundness, _EDGE_TO_TEXTURE, (0, 1))).astype(np.float32)
-    is_trusted = confidence >= TRUSTED
     is_still = np.maximum(abs(matches[..., 0]), abs(matches[..., 1])) <= settings.subpel // 2
-    is_grain = is_trusted & is_still & (roundness > _GRAINY)
+    is_grain = (confidence >= TRUSTED) & is_still & (roundness > _GRAINY)
     # Faint, fine grain that stays put while the picture changes all over is the sensor's own pattern.
-    if np.count_nonzero(is_grain) > _PATTERN_SHARE * is_grain.size:
-        noise = np.quantile(costs[is_grain], 0.25)
-        has_changed = np.where(is_still, costs > _CHANGED * noise + 1, is_trusted)
-        still_things = int((is_trusted & ~is_grain & ~has_changed).sum())
-        if _is_all_over(has_changed, still_things) and _is_faint_noise(luma, grid, is_grain, level):
-            confidence[is_still] = 0
+    if len(grain := np.flatnonzero(is_grain)) > _PATTERN_SHARE * is_grain.size:
+        quiet = grain[np.argsort(costs.ravel()[grain], kind="stable")[: len(grain) // 2 + 1]]
+        if _is_faint_noise(luma, grid, quiet, level):
+            is_trusted, noise = confidence >= TRUSTED, costs.flat[quiet[len(quiet) // 2]]
+            has_changed = np.where(is_still, costs > _CHANGED * noise + 1, is_trusted)
+            places, still_things = np.argwhere(has_changed), is_trusted & ~is_grain & ~has_changed
+            if len(places) > still_things.sum() and (2 * np.ptp(places, axis=0) > grid.shape).all():
+                confidence[is_still] = 0
     return confidence
 
 
-def _is_all_over(blocks: np.ndarray, fewest: int) -> bool:
-    places = np.argwhere(blocks)
-    return len(places) > fewest and bool((2 * np.ptp(places, axis=0) > blocks.shape).all())
-
-
 def _is_faint_noise(luma: np.ndarray, grid: Grid, blocks: np.ndarray, level: float) -> bool:
-    """Whether, in a sample of the blocks, neighbours differ about as much as pixels farther apart."""
-    corners = grid.corners()[blocks]
+    """Whether, in a sample of these blocks, neighbours differ about as much as pixels farther apart."""
+    (xs, ys), sample = grid.starts(), blocks[:: len(blocks) // 8 + 1].tolist()
     pixels = np.array(
-        [luma[y : y + grid.block, x : x + grid.block] for x, y in corners[:: len(corners) // 16 + 1]], float
+        [luma[ys[n // len(xs)] :, xs[n % len(xs)] :][: grid.block, : grid.block] for n in sample], float
     )
-    near, far = (np.median(np.var(pixels[..., n:] - pixels[..., :-n], axis=(1, 2))) for n in (1, 3))
+    near, far = (np.square(pixels[..., apart:] - pixels[..., :-apart]).mean() for apart in (1, 3))
     return bool(_WHITE * far < near < 2 * (_FAINT * level) ** 2)

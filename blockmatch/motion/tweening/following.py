@@ -11,7 +11,7 @@ import numpy as np
 from blockmatch.kernels.core.floats import LANES
 from blockmatch.kernels.flow.between import measure_errors, place_windows
 from blockmatch.kernels.flow.pyramid import quarter_picture
-from blockmatch.kernels.flow.spots import Spot, lone_spots, smooth_ground
+from blockmatch.kernels.flow.spots import EDGE, Spot, lone_spots, smooth_ground
 from blockmatch.kernels.flow.windows import FIELDS, SIDE, Layout, blend_windows
 from blockmatch.kernels.picture.thumbnail import least_variance
 from blockmatch.motion.dense_flow import FLOW_SEARCH
@@ -87,11 +87,13 @@ class Tweens:
     def ground(self) -> tuple[np.ndarray, list[Spot]]:
         """At a quarter of the size: the (2, h, w) flow without its small things, and where those show."""
         shape, _, _, *flows = quarter = self._quarter
+        unit = (self._gain * max(self._first.whole_span, self._second.whole_span, 1) / 255) ** 2
+        if inner_plane(shape, self._errors).max() <= EDGE * unit:  # the flow has missed nothing
+            return np.empty(0), []
         u, v, errors = planes = empty_planes(shape, 3)
         for flow, ground in zip(flows, (u, v), strict=True):
             smooth_ground(shape, flow, ground)
         measure_errors(quarter._replace(u=u, v=v), errors)
-        unit = (self._gain * max(self._first.whole_span, self._second.whole_span, 1) / 255) ** 2
         inner = inner_plane(shape, planes)
         return inner[:2], lone_spots(inner[2], unit)
 
