@@ -87,9 +87,11 @@ def predict(
         except KeyboardInterrupt:
             _show(summary.as_dict() | {"interrupted": True}, as_json)
             raise
-    _show(summary.as_dict() | {"interrupted": False}, as_json)
-    if page:
-        page.write()
+    try:
+        _show(summary.as_dict() | {"interrupted": False}, as_json)
+    finally:  # a pipe that closes early must not cost the report
+        if page:
+            page.write()
 
 
 def _stream(

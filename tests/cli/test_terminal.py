@@ -40,6 +40,14 @@ def test_unusable_standard_output(option, broken_pipe):
 
 
 @POSIX_ONLY
+def test_a_broken_pipe_does_not_cost_the_report(broken_pipe, tmp_path):
+    np.save(tmp_path / "clip.npy", moving_texture(2, 32, 32))
+    result = blockmatch("predict clip.npy --report run.html", stdout=broken_pipe, cwd=tmp_path)
+    assert result.returncode == 1
+    assert "</html>" in (tmp_path / "run.html").read_text("utf-8")
+
+
+@POSIX_ONLY
 def test_unusable_standard_error_changes_nothing_else(broken_pipe):
     for result in (blockmatch("nonsense 2>&-"), blockmatch("nonsense", stderr=broken_pipe)):
         assert (result.returncode, result.stdout) == (2, "")
