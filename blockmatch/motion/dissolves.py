@@ -18,10 +18,8 @@ _LEAST_CHANGE = 0.5  # of the larger variance; unrelated pictures differ by the 
 _LEAST_MIX = 0.05  # some frame is this far from both ends, of their squared distance; at a cut none is
 _POINTS = 9  # of a span are checked
 _MISFIT = 0.25  # of the dip's depth, plus half the share of the way by which a frame is not a blend
-_LOOSE_MISFIT, _FADED = (
-    0.45,
-    1.15,
-)  # for shots in fast motion, whose steepest edge must fade as a blend's would
+# For shots in fast motion, whose steepest edge must fade as a blend's would.
+_LOOSE_MISFIT, _FADED = 0.45, 1.15
 
 
 class Dissolves:

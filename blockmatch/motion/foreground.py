@@ -81,7 +81,7 @@ def find_foreground(
     noise = max(_ABOVE_NOISE * np.median(sample(unexplained)), _FAINTEST * float(np.ptp(here)))
     stray = np.sqrt(cv2.transform(np.square(by_flow - by_camera), np.ones((1, 2))))
     # A camera that travels moves near and far things unequally, by some share of its own speed.
-    speed = np.median(np.hypot(*sample(by_camera - pixels).T))
+    speed = np.median(np.hypot(*(sample(by_camera) - sample(pixels)).T))
     parallax = min(_ABOVE_NOISE * np.quantile(sample(stray), _SURELY_GROUND), max(speed / 2, _SLOW))
     distortion = min(_SLOWEST + speed / 4, max(_SLOW, _SLOW_SHARE * min(height, width)))
     strays = stray > max(distortion, parallax)

@@ -21,6 +21,7 @@ from blockmatch.kernels.flow.glance import (
 )
 from blockmatch.kernels.picture.area import area_means
 from blockmatch.motion.aligning.alignment import Move
+from blockmatch.motion.aligning.consensus import as_complex
 from blockmatch.motion.aligning.detail import Detail
 from blockmatch.motion.cuts import is_cut
 from blockmatch.search.job import Context
@@ -82,7 +83,7 @@ class Glance:
         first, second = earlier.prepared, later.prepared
         self._frames = first.samples, second.samples, first.width
         vectors = search_each(first, [second], _SEARCH, Context())[0].matches[..., :COST]
-        self._vectors = vectors.astype(np.float64).view(np.complex128).ravel()
+        self._vectors = as_complex(vectors)
         self._places, self._points = _blocks(first.height, first.width, *vectors.shape[:2])
         if self.mask is not None:
             counts = _counted(self.mask, self._places)

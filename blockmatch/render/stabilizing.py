@@ -109,7 +109,7 @@ class _Lens:
         enough, least = (math.ceil(math.sqrt(cols * rows / each)) for each in (_ENOUGH_PIXELS, _MOST_PIXELS))
         factor = max(min(enough, _GENTLE_FACTOR), least)
         cols, rows = cols / factor, rows / factor
-        self._shape, self._box = (max(round(rows), 2), max(round(cols), 2)), (0, 0, width, height)
+        self._shape = max(round(rows), 2), max(round(cols), 2)
         self._size = np.array([width / self._shape[1], height / self._shape[0]])  # of a small pixel
         self._centre = np.array([width - 1, height - 1]) / 2
         self.corner = complex(*np.maximum(self._centre, 0.5) / self._size)

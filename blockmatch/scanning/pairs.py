@@ -93,11 +93,12 @@ def _across(start: _Thumbnail, between: list[Frame], end: _Thumbnail) -> Iterato
             yield Motion(end.frame.time - start.frame.time, 0j, 0j, 0, 0)
             return
         pair = _Pair(start, end)
-        may_be_cut = pair.looks_like_cut() or (
-            pair.is_lost() and _holds_cut(start.frame, *between, end.frame)
-        )
-        if not (may_be_cut and between):
-            yield Cut(end.frame) if may_be_cut and _holds_cut(start.frame, end.frame) else pair.motion()
+        if not between:
+            has_cut = (pair.looks_like_cut() or pair.is_lost()) and _holds_cut(start.frame, end.frame)
+            yield Cut(end.frame) if has_cut else pair.motion()
+            return
+        if not (pair.looks_like_cut() or (pair.is_lost() and _holds_cut(start.frame, *between, end.frame))):
+            yield pair.motion()
             return
     middle = _Thumbnail(between[half := len(between) // 2], start.luma.shape)
     yield from _across(start, between[:half], middle)

@@ -54,17 +54,26 @@ def confidence_of(
     roundness = rivals / (steepest + 1)
     confidence = (margin * np.interp(roundness, _EDGE_TO_TEXTURE, (0, 1))).astype(np.float32)
     is_still = np.maximum(abs(matches[..., 0]), abs(matches[..., 1])) <= settings.subpel // 2
-    is_grain = (confidence >= TRUSTED) & is_still & (roundness > _GRAINY)
-    # Faint, fine grain that stays put while the picture changes all over is the sensor's own pattern.
-    if len(grain := np.flatnonzero(is_grain)) > _PATTERN_SHARE * is_grain.size:
-        quiet = grain[np.argsort(costs.ravel()[grain], kind="stable")[: len(grain) // 2 + 1]]
-        if _is_faint_noise(luma, grid, quiet, level):
-            is_trusted, noise = confidence >= TRUSTED, costs.flat[quiet[len(quiet) // 2]]
-            has_changed = np.where(is_still, costs > _CHANGED * noise + 1, is_trusted)
-            places, still_things = np.argwhere(has_changed), is_trusted & ~is_grain & ~has_changed
-            if len(places) > still_things.sum() and (2 * np.ptp(places, axis=0) > grid.shape).all():
-                confidence[is_still] = 0
+    if _has_sensor_pattern(luma, grid, level, costs, confidence >= TRUSTED, is_still, roundness > _GRAINY):
+        confidence[is_still] = 0
     return confidence
+
+
+def _has_sensor_pattern(
+    luma: np.ndarray, grid: Grid, level: float, costs: np.ndarray,
+    is_trusted: np.ndarray, is_still: np.ndarray, is_grainy: np.ndarray,
+) -> bool:  # fmt: skip
+    """Whether faint, fine grain stays put while the picture changes all over."""
+    is_grain = is_trusted & is_still & is_grainy
+    if len(grain := np.flatnonzero(is_grain)) <= _PATTERN_SHARE * is_grain.size:
+        return False
+    quiet = grain[np.argsort(costs.ravel()[grain], kind="stable")[: len(grain) // 2 + 1]]
+    if not _is_faint_noise(luma, grid, quiet, level):
+        return False
+    noise = costs.flat[quiet[len(quiet) // 2]]
+    has_changed = np.where(is_still, costs > _CHANGED * noise + 1, is_trusted)
+    places, still_things = np.argwhere(has_changed), is_trusted & ~is_grain & ~has_changed
+    return bool(len(places) > still_things.sum() and (2 * np.ptp(places, axis=0) > grid.shape).all())
 
 
 def _is_faint_noise(luma: np.ndarray, grid: Grid, blocks: np.ndarray, level: float) -> bool:

@@ -52,9 +52,9 @@ def find_field(
     """
     if settings.is_priced and any(frame.mask is not None for frame in (current, *references)):
         raise SettingsError("rate and min_block cannot be combined with a mask, or with NaN samples")
-    frames, searched = [current, *references], settings
-    if settings.any_exposure or settings.deform:
-        frames = without_hot_pixels(frames) or frames
+    if not (settings.any_exposure or settings.deform):
+        return _field_of(current, references, settings, context, previous)
+    frames, searched = without_hot_pixels([current, *references]) or [current, *references], settings
     is_watched = settings.any_exposure and not COSTS[settings.cost].is_normalised
     if is_watched and any(has_exposure_changed(frames[0], each, context) for each in frames[1:]):
         searched = replace(settings, cost="zncc", any_exposure=False)

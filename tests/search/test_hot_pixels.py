@@ -57,7 +57,7 @@ def test_levelling_equals_its_definition(height, width, share, seed):
         fills = {}
         for y, x in np.argwhere(groups == number):
             rays = [dim[:, y + reach + v * np.arange(1, reach + 1), x + reach + u * np.arange(1, reach + 1)]
-                    for u, v in hot_pixels.WAYS]  # fmt: skip
+                    for u, v in hot_pixels.CROSS]  # fmt: skip
             nearest = [ray[:, ~np.isnan(ray[0])][:, 0] for ray in rays if not np.isnan(ray).all()]
             heights = lumas[:, y, x] - 10
             is_steep = not any((hot_pixels.STEEP * ray[:, 0] >= heights).any() for ray in rays)

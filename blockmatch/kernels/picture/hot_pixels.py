@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from blockmatch.kernels.block.walk import CROSS
 from blockmatch.kernels.core.jit import inlined, kernel
 
-WAYS = np.array([(0, -1), (-1, 0), (1, 0), (0, 1)])
 THICKEST = 4  # pixels from the middle of a cluster to the picture around it
 STEEP = 2.5  # a lens blurs the edge of anything real to less than this ratio between neighbours
 FLICKER = 0.5  # of a hot pixel's height, by which the picture under it may change
@@ -19,9 +19,9 @@ def _is_inside(is_bright: np.ndarray, x: int, y: int) -> bool:
 def _around(luma: np.ndarray, is_bright: np.ndarray, x: int, y: int) -> float:
     """The mean of the nearest other pixel each way, or NaN if there is none."""
     total, count = 0.0, 0
-    for way in range(len(WAYS)):
+    for way in range(len(CROSS)):
         for distance in range(1, THICKEST + 1):
-            u, v = x + distance * WAYS[way, 0], y + distance * WAYS[way, 1]
+            u, v = x + distance * CROSS[way, 0], y + distance * CROSS[way, 1]
             if _is_inside(is_bright, u, v) and not is_bright[v, u]:
                 total, count = total + luma[v, u], count + 1
                 break
@@ -47,8 +47,8 @@ def level_clusters(lumas: np.ndarray, is_bright: np.ndarray, places: np.ndarray,
             is_hot = is_hot and not np.isnan(_around(lumas[0], is_bright, x, y))
             for luma in lumas:
                 is_hot = is_hot and abs(float(luma[y, x]) - lumas[0, y, x]) < FLICKER * (luma[y, x] - darkest)
-            for way in range(len(WAYS)):
-                u, v = x + WAYS[way, 0], y + WAYS[way, 1]
+            for way in range(len(CROSS)):
+                u, v = x + CROSS[way, 0], y + CROSS[way, 1]
                 if not _is_inside(is_bright, u, v) or is_seen[v, u]:
                     continue
                 if is_bright[v, u]:

@@ -173,20 +173,22 @@ class Pair:
         centres = (points + self.current.centre) / band.scale
         return align.compare_tiles(band.padded, other.padded, centres, vectors / band.scale)
 
+    def tiles_under(self, level: int, move: Move) -> tuple[np.ndarray, np.ndarray]:
+        """The points of a band's tiles, and how they compare under `move`."""
+        points = self._centres[level] * self.bands[level][0].scale - self.current.centre
+        return points, self.compare(level, points, move.at(points))
+
     def matched_points(self, move: Move, within: float) -> np.ndarray:
         """The middles of the strong tiles that `move` matches, to `within` so many of their pixels."""
         band = self.bands[self.finest][0]
-        points = band.tile_centres() * band.scale - self.current.centre
-        tiles = self.compare(self.finest, points, move.at(points))
+        points, tiles = self.tiles_under(self.finest, move)
         is_matched = (tiles[:, align.CORRELATION] > 0.7) & (tiles[:, align.ENERGY] > band.energy / 2)
         return points[is_matched & (abs(align.corrections(tiles)) < within)]
 
     def fit_without(self, points: np.ndarray, move: Move) -> Fit | None:
         """The best fit to what is left once the tiles at `points`, and where they move to, are hidden."""
-        matched, reach = (
-            np.zeros(self.current.luma.shape, bool),
-            align.SIDE * self.bands[self.finest][0].scale,
-        )
+        matched = np.zeros(self.current.luma.shape, bool)
+        reach = align.SIDE * self.bands[self.finest][0].scale
         for place in np.concatenate([points, points + move.at(points)]) + self.current.centre:
             x, y = round(place.real), round(place.imag)
             matched[max(y - reach, 0) : y + reach, max(x - reach, 0) : x + reach] = True
@@ -295,9 +297,8 @@ class Pair:
         return between < (0.6 if self._pattern_level is None else 0.9 * fit.matches[0].share)
 
     def _match_of(self, level: int, move: Move) -> Match:
-        band = self.bands[level][0]
-        points = self._centres[level] * band.scale - self.current.centre
-        return self._match(level, move, self.compare(level, points, move.at(points)))
+        _, tiles = self.tiles_under(level, move)
+        return self._match(level, move, tiles)
 
     def _best_turned(self) -> list[Fit]:
         """Correlation sees only a few degrees of rotation, so try the reference at other angles and sizes."""

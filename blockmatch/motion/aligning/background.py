@@ -58,9 +58,10 @@ def _ground_fit(pair: Pair, fit: Fit, is_drift: bool) -> Fit | None:
     # The thing itself spills into the coarse bands.
     is_halo = not is_wide and (ground.level > fit.level or ground.error >= _FAIR)
     is_real = match.share > _GROUND_SHARE and not is_halo and not (is_drift and match.is_still)
-    is_wider = match.radius >= radius and ground.error < _FAIR
     if is_narrow:
         is_wider = match.radius > _WIDER * radius or ground.score > fit.score
+    else:
+        is_wider = match.radius >= radius and ground.error < _FAIR
     return ground if is_real and is_wider and not _agree(ground, fit) else None
 
 

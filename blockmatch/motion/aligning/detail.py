@@ -2,7 +2,7 @@
 
 import copy
 import functools
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from blockmatch.kernels.picture.bands import (
 )
 from blockmatch.motion.aligning.lighting import unlit
 from blockmatch.search.prepared import read_only
+from blockmatch.util.cached import cached_property
 from blockmatch.util.opencv import serial_opencv
 
 _FEWEST_PIXELS = 2000  # in a band that is halved again
@@ -43,7 +44,6 @@ class Band:
     noise: float  # the part of `energy` that is white, and so is noise or a sensor's pattern
     slope: float  # the mean square of its slope
     slope_noise: float
-    _spectrum: np.ndarray | None = field(default=None, init=False)
 
     @property
     def samples(self) -> np.ndarray:
@@ -60,14 +60,12 @@ class Band:
     def levelled(self) -> np.ndarray:
         return levelled(self.padded, self.energy**0.5)
 
-    @property
+    @cached_property
     def spectrum(self) -> np.ndarray:
-        if self._spectrum is None:  # cached_property would make all threads take turns
-            plane = np.where(np.isnan(self.samples), np.float32(0), self.samples)
-            sizes = np.abs(plane)
-            plane /= sizes + (2 * sizes.mean() + 1e-9)  # so that a few strong edges cannot outvote the rest
-            self._spectrum = np.fft.rfft2(plane, self.transform_shape)
-        return self._spectrum
+        plane = np.where(np.isnan(self.samples), np.float32(0), self.samples)
+        sizes = np.abs(plane)
+        plane /= sizes + (2 * sizes.mean() + 1e-9)  # so that a few strong edges cannot outvote the rest
+        return np.fft.rfft2(plane, self.transform_shape)
 
     @property
     def evenness(self) -> float:

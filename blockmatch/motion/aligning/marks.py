@@ -3,7 +3,7 @@
 import numpy as np
 
 from blockmatch.kernels.flow import align
-from blockmatch.motion.aligning.alignment import Fit, Pair
+from blockmatch.motion.aligning.alignment import Fit, Move, Pair
 from blockmatch.motion.aligning.detail import Detail
 from blockmatch.util.masks import both
 from blockmatch.util.opencv import serial_opencv
@@ -33,8 +33,7 @@ def past_marks(pair: Pair, fit: Fit | None) -> tuple[Pair, Fit] | None:
 
 def _may_be_marked(pair: Pair) -> bool:
     band = pair.bands[0][0]
-    points = band.tile_centres() * band.scale - pair.current.centre
-    tiles = pair.compare(0, points, 0 * points)
+    _, tiles = pair.tiles_under(0, Move())
     detail = (tiles[:, align.ENERGY] - band.noise).clip(0)
     is_mark = (tiles[:, align.CORRELATION] > _ALIKE) & (abs(align.corrections(tiles)) * band.scale < _STILL)
     return bool(is_mark.mean() < _FEW and detail[is_mark].sum() > _SWAYING * detail.sum())

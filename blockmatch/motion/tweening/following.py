@@ -47,13 +47,11 @@ class KeyFrame:
 
     @property
     def arrays(self) -> list[np.ndarray]:
-        """The luma and then the planes, which may begin with it again."""
-        return [each.luma for each in (self.prepared, *self.planes)]
+        """The luma, and then each plane that is not the luma."""
+        return [self.prepared.luma, *(each.luma for each in self.planes if each is not self.prepared)]
 
     def with_arrays(self, arrays: Sequence[np.ndarray]) -> "KeyFrame":
-        luma, *planes = arrays
-        is_own = self.planes[0] is self.prepared
-        return KeyFrame(planes[0] if is_own else luma, planes, self.prepared.bit_depth)
+        return KeyFrame(arrays[0], arrays[-len(self.planes) :], self.prepared.bit_depth)
 
 
 def match_blocks(first: KeyFrame, second: KeyFrame) -> tuple[Seeds, bool]:

@@ -52,7 +52,7 @@ def _with_leaps(first: KeyFrame, second: KeyFrame, seeds: Seeds) -> Tweening:
 
     def at(phase: float) -> list[np.ndarray]:
         planes = tweens.at(phase)
-        lay_leaps(leaps, [each[1:] for each in arrays], phase, planes)
+        lay_leaps(leaps, [each[-len(planes) :] for each in arrays], phase, planes)
         return planes
 
     return at
