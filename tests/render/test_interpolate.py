@@ -59,6 +59,14 @@ def test_what_scrolls_under_bars_stays_whole_and_so_do_they(tmp_path, axis):
         assert bm.psnr(plane, truth) > 38
 
 
+def test_slight_changes_in_a_bar_fade_and_others_stay_sharp():
+    frames = np.stack([texture(260, 200)[top : top + 190] for top in (0, 20)])
+    frames[0, :36], frames[1, :36], frames[1, 10:20, 48:52] = 244, 248, 0
+    bars = np.array(list(bm.interpolate(frames, 4)))[:5, :36]
+    assert (bars[:, :, 60:] == np.arange(244, 249)[:, None, None]).all()
+    assert bars[:, 15, 50].tolist() == [244, 244, 244, 0, 0]
+
+
 def test_a_plain_sky_is_no_bar():
     view = np.full((260, 400), 220, np.uint8)
     view[70:], view[40:70, 200:204] = texture(190, 400) // 2, 30

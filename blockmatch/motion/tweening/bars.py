@@ -23,6 +23,17 @@ def find_bars(lumas: Sequence[np.ndarray], span: float, seeds: np.ndarray) -> li
     return bars
 
 
+def fade_bars(
+    plane: np.ndarray, other: np.ndarray, window: Sequence[slice], share: float, span: float
+) -> None:
+    """Outside the window, go a `share` of the way to slight changes. Others, as a clock's, would ghost."""
+    rows, cols = window
+    for bar in np.s_[: rows.start], np.s_[rows.stop :], np.s_[rows, : cols.start], np.s_[rows, cols.stop :]:
+        if not np.array_equal(plane[bar], other[bar]):
+            change = np.subtract(other[bar], plane[bar], dtype=np.float32)
+            plane[bar] = plane[bar] + np.rint(share * change * (abs(change) <= _SLIGHT * span))
+
+
 def _bar_depth(first: np.ndarray, second: np.ndarray, span: float) -> int:
     """How many of the top rows are unchanged, up to the last edge right across both frames."""
     line, slight = first[_THINNEST - 1].astype(np.int32), _SLIGHT * span

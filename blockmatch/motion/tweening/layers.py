@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from blockmatch.motion.flow import Seeds
-from blockmatch.motion.tweening.bars import find_bars
+from blockmatch.motion.tweening.bars import fade_bars, find_bars
 from blockmatch.motion.tweening.following import KeyFrame, Tweens, match_blocks
 from blockmatch.motion.tweening.leaps import find_leaps, lay_leaps, without_leaps
 from blockmatch.motion.warping import subsampling
@@ -25,19 +25,21 @@ def tweening(first: KeyFrame, second: KeyFrame, seeds: Seeds) -> Tweening:
         for (before, after), length, step in zip(bars, lumas[0].shape, steps, strict=True)
     ]
 
-    def within(plane: np.ndarray) -> np.ndarray:
-        ((top, bottom), (left, right)), (down, across) = viewport, subsampling(plane.shape, lumas[0].shape)
-        return plane[top // down : -(-bottom // down), left // across : -(-right // across)]
+    def window(plane: np.ndarray) -> tuple[slice, ...]:
+        ends = zip(viewport, subsampling(plane.shape, lumas[0].shape), strict=True)
+        return tuple(slice(start // step, -(-stop // step)) for (start, stop), step in ends)
 
     # What passes under a bar then leaves the frame, and comes from the one frame that shows it.
-    parts = [each.with_arrays([within(plane).copy() for plane in each.arrays]) for each in (first, second)]
+    parts = [each.with_arrays([one[window(one)].copy() for one in each.arrays]) for each in (first, second)]
     blocks = (slice(*(round(each / seeds.spacing) for each in ends)) for ends in viewport)
     inner = _with_leaps(parts[0], parts[1], seeds._replace(vectors=seeds.vectors[*blocks].copy()))
 
     def at(phase: float) -> list[np.ndarray]:
-        planes = [each.luma.copy() for each in (second if phase > 0.5 else first).planes]
-        for plane, part in zip(planes, inner(phase), strict=True):
-            within(plane)[:] = part
+        nearer, farther = (second, first) if phase > 0.5 else (first, second)
+        planes = [each.luma.copy() for each in nearer.planes]
+        for plane, other, part in zip(planes, farther.planes, inner(phase), strict=True):
+            plane[window(plane)] = part
+            fade_bars(plane, other.luma, window(plane), min(phase, 1 - phase), first.span)
         return planes
 
     return at
