@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import blockmatch as bm
-from blockmatch.kernels.block.confidence import NEAR, rival_costs
+from blockmatch.kernels.block.confidence import NEAR, REGIONS, rival_costs
 from blockmatch.kernels.core.variant import variant_for
 from blockmatch.search.prepared import PreparedFrame
 from tests.clips import texture
@@ -44,6 +44,15 @@ def test_repeating_patterns_are_not(confidence, period):
     assert confidence(tiles[Y % period, X % period], tiles[(Y + 2) % period, (X + 3) % period]).max() < 0.2
 
 
+@pytest.mark.parametrize(("degrees", "period"), [(20, 7), (37, 10), (62, 12)])
+def test_slanted_repeating_patterns_are_not(confidence, degrees, period):
+    def lattice(shift):
+        phases = (X + 1j * Y + shift) * np.exp(1j * np.radians(degrees)) * 2 * np.pi / period
+        return 128 + 40 * (np.cos(phases.real) + np.cos(phases.imag))
+
+    assert (confidence(*noisy([lattice(0), lattice(9 + 5j)], 2)) >= 0.25).mean() < 0.1
+
+
 def test_a_pattern_that_repeats_only_outside_the_window_is_trusted():
     tiles = texture(32, 32)[Y % 32, X % 32]
     assert bm.estimate(tiles, tiles, preset="fast", radius=7).confidence.min() > 0.5
@@ -73,6 +82,7 @@ def test_rival_costs_match_plain_sums(height, width, seed):
         variant_for(16, "ssd", 8), PreparedFrame(frame, 8, 16).source(), width, height, 16, 1, 32,
         matches, np.ones(grid, bool), rivals, steepest,
     )  # fmt: skip
+    slanted, slants = [(u, v) for v in range(1, 33) for u in range(1, 33) if max(u, v) > 2], {}
     for at in np.ndindex(grid):
         x, y = np.minimum(np.multiply(at[::-1], 16), (width - 16, height - 16)) + matches[at][:2]
         inwards = np.where([2 * x + 16 < width, 2 * y + 16 < height], 1, -1)
@@ -83,7 +93,10 @@ def test_rival_costs_match_plain_sums(height, width, seed):
         assert steepest[at] == max(costs[: len(NEAR)])
         rough = np.array([abs(own - other)[2::4].sum() for other in others[len(NEAR) :]])
         likeliest = [costs[len(NEAR) + axis + 2 * rough[axis::2].argmin()] for axis in (0, 1)]
-        assert rivals[at] == min(costs[: len(NEAR)] + likeliest)
+        region = tuple((np.add((x, y), 8) * REGIONS // (width, height)).clip(0, REGIONS - 1))
+        gaps = [own - padded[64 + y + v :, 64 + x + u :][:16, :16] for u, v in slanted * inwards]
+        slant = slants.setdefault(region, np.abs(gaps)[:, 2::4].sum(axis=(1, 2)).argmin())
+        assert rivals[at] == min(costs[: len(NEAR)] + likeliest + [(gaps[slant] ** 2).sum()])
 
 
 @pytest.mark.parametrize("preset", ["motion", "measure", None])

@@ -13,6 +13,9 @@ from blockmatch.kernels.picture.planes import Source
 # Two pixels each way catch flat ground and straight edges; longer shifts catch repeating patterns.
 NEAR = np.array([(2, 0), (0, 2), (2, 1), (2, -1), (1, 2), (-1, 2), (2, 2), (2, -2)])
 _SHORTEST_FAR_SHIFT, LONGEST_SHIFT = 3, 32
+# Slanted shifts are too many for every block, so one block seeks them for each region of the frame.
+REGIONS = 4  # along each side; even, so that all of a region's blocks shift the same way
+_ALL_REGIONS = REGIONS**2
 
 
 @vector_code
@@ -42,6 +45,25 @@ def _repeat_cost(window: Window, way_x: int, way_y: int, longest: int) -> int:
     return cost_at(window, (best & 255) * way_x, (best & 255) * way_y)
 
 
+@inlined
+def _slanted_repeat(window: Window, way_x: int, way_y: int, longest: int) -> int:
+    """The far shift off both axes that looks best at a glance, as `down << 8 | across`."""
+    planes, stride = window.pair.reference, window.pair.stride
+    at, best = window.y * stride + window.x, NO_COST
+    for down in range(1, longest + 1):
+        for across in range(1 if down >= _SHORTEST_FAR_SHIFT else _SHORTEST_FAR_SHIFT, longest + 1):
+            other = at + down * way_y * stride + across * way_x
+            best = min(
+                best, _rough_cost(window.variant, planes, at, other, stride) << 16 | down << 8 | across
+            )
+    return best & 0xFFFF
+
+
+@inlined
+def _region(start: int, size: int, length: int) -> int:
+    return min(max((2 * start + size) * REGIONS // (2 * length), 0), REGIONS - 1)
+
+
 @lean_kernel
 def rival_costs(
     variant: Variant, source: Source, width: int, height: int, spacing: int, subpel: int, longest: int,
@@ -55,6 +77,9 @@ def rival_costs(
     staged, planes, stride = stack_array(STAGED_LENGTH, np.int16), source.planes, source.stride
     margin = source.origin // (stride + 1)
     itself = Pair(planes, planes, stride, height + 2 * margin, stride, 0, 0, spacing, 0)
+    slants = stack_array(_ALL_REGIONS, np.int64)
+    for region in range(_ALL_REGIONS):
+        slants[region] = 0
     for row in range(matches.shape[0]):
         for col in range(matches.shape[1]):
             if chosen[row, col]:
@@ -75,8 +100,12 @@ def rival_costs(
                     if rival <= match.cost:
                         break
                 if rival > match.cost and longest >= _SHORTEST_FAR_SHIFT:
+                    region = _region(y, variant.size, height) * REGIONS + _region(x, variant.size, width)
+                    if not slants[region]:
+                        slants[region] = _slanted_repeat(window, way_x, way_y, longest)
                     rival = min(
                         rival,
+                        cost_at(window, (slants[region] & 255) * way_x, (slants[region] >> 8) * way_y),
                         _repeat_cost(window, way_x, 0, longest),
                         _repeat_cost(window, 0, way_y, longest),
                     )
